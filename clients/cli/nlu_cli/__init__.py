@@ -1,0 +1,1 @@
+"""The `nlu-cli` commands."""

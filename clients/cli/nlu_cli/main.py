@@ -1,0 +1,29 @@
+"""The entry point. Commands import what they need only when they run, so that `--help` is quick."""
+
+from importlib import import_module
+
+import click
+
+from nlu_data.errors import UserError
+
+_COMMANDS = ["train", "evaluate", "label", "chat", "serve", "export"]
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"nlu_cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="dialog-nlu")
+def main() -> None:
+    """Train, serve and run a model that labels the turns of dialogues with intents."""

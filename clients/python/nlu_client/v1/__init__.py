@@ -1,0 +1,1 @@
+"""Stubs generated from `protos/nlu/v1/nlu.proto` by `make stubs`."""

@@ -1,0 +1,1 @@
+"""Rows and turns, the files that hold them, and batch labelling and scoring over any labeller."""

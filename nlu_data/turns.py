@@ -1,0 +1,67 @@
+"""Turns, their labels, and the interface of anything that labels them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+OUT_OF_SCOPE = "out_of_scope"
+
+
+class Example(NamedTuple):
+    """A turn with its true intent, or with none if it is context only."""
+
+    text: str
+    speaker: str
+    intent: str | None
+
+
+# A row that stands alone is a conversation of one turn.
+Conversation = list[Example]
+
+
+@dataclass(slots=True)
+class Turn:
+    """What one speaker said."""
+
+    text: str
+    speaker: str = ""
+    context_only: bool = False
+    allowed_intents: Sequence[str] = ()
+    # Left by the pipeline, so that the turn is encoded once however often it is context. Valid for that model only.
+    vector: bytes | None = None
+
+
+class Label(NamedTuple):
+    """A model's answer for one turn. `intent` is None for a turn that is context only."""
+
+    intent: str | None
+    confidence: float = 0.0
+    ranking: Sequence[tuple[str, float]] = ()
+    scope_score: float = 0.0
+    used_bert: bool = False
+    truncated: bool = False
+    unknown_speaker: bool = False
+
+
+class Refusal(NamedTuple):
+    """Why a turn could not be labelled. Such a turn is never context."""
+
+    message: str
+
+
+class Run(NamedTuple):
+    """Consecutive turns to label, and the accepted turns that came just before them."""
+
+    turns: Sequence[Turn]
+    history: Sequence[Turn] = ()
+
+
+class Labeller(Protocol):
+    """A model, in this process or behind a server."""
+
+    @property
+    def window(self) -> int:
+        """How many turns the model reads, the current one included."""
+
+    def label_runs(self, runs: Sequence[Run], ranking_size: int) -> list[list[Label | Refusal]]:
+        """Answer each turn of each run, ranking at most `ranking_size` intents."""

@@ -1,0 +1,1 @@
+"""Runs a trained model: its folder, the pipeline, backends, stores and the gRPC service."""

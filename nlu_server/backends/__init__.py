@@ -1,0 +1,31 @@
+"""The seam between the pipeline and whatever runs a model's graphs.
+
+A model has these graphs. B is the batch, T the tokens and W the window; both are padded with zeros on the right.
+
+    each encoder  ids [B, T], lengths [B, 1]                      -> vector [B, size]
+    context       vectors [B, W, size], speakers [B, W], roles [B, W]
+                                                                  -> logits [B, intents], nearness [B, 1], state [B, n]
+    fusion        state [B, n], vector [B, size]                  -> logits [B, intents], nearness [B, 1]
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+MAX_BATCH = 256
+
+
+class Backend(Protocol):
+    """Runs graphs. Safe to call from several threads."""
+
+    def run(self, graph: str, inputs: Mapping[str, Array]) -> Sequence[Array]:
+        """Return a graph's outputs, in order, for at most `MAX_BATCH` rows. May raise `UnavailableError`."""
+
+    def check(self) -> None:
+        """Raise `UnavailableError` unless every graph can be run now."""
+
+    def close(self) -> None:
+        """Let go of memory and connections."""

@@ -1,0 +1,32 @@
+"""What a turn must be to be labelled, in a server or out of one."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+from nlu_data.turns import OUT_OF_SCOPE, Turn
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_text_characters: int = 10_000
+    max_identifier_characters: int = 256
+    max_batch_turns: int = 1024
+    max_streams: int = 1024
+
+    def identifier_problem(self, field: str, value: str) -> str | None:
+        return _too_long(field, value, self.max_identifier_characters)
+
+    def turn_problem(self, turn: Turn, intents: Container[str]) -> str | None:
+        """Say why the turn is invalid, without quoting its text."""
+        if not turn.text or turn.text.isspace():
+            return "text is blank"
+        for position, intent in enumerate(turn.allowed_intents):
+            if intent not in intents and intent != OUT_OF_SCOPE:
+                return f"allowed_intents[{position}] is not an intent of this model: {intent[:64]!r}"
+        return _too_long("text", turn.text, self.max_text_characters) or self.identifier_problem(
+            "speaker", turn.speaker
+        )
+
+
+def _too_long(field: str, value: str, limit: int) -> str | None:
+    return f"{field} has {len(value)} characters, and the limit is {limit}" if len(value) > limit else None

@@ -1,0 +1,68 @@
+"""Text to padded batches of token ids."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from nlu_server.backends import MAX_BATCH, Array
+from nlu_server.errors import ModelError
+
+Ids = list[int]
+
+# A batch ends where a longer text would make it hold more padding, or more tokens, than this.
+_MAX_PADDING = 96
+_MAX_TOKENS = 2048
+
+
+class TokenReader:
+    """A tokenizer that keeps the start and the end of a text that is too long."""
+
+    def __init__(self, tokenizer: Tokenizer, max_tokens: int) -> None:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        # A user who types "[SEP]" has typed text.
+        tokenizer.encode_special_tokens = True
+        self.tokenizer = tokenizer
+        self.max_tokens = max_tokens
+
+    @classmethod
+    def load(cls, path: Path, max_tokens: int) -> "TokenReader":
+        try:
+            return cls(Tokenizer.from_file(str(path)), max_tokens)
+        except Exception as error:  # The library raises plain Exception.
+            raise ModelError(f"cannot load {path}: {error}") from error
+
+    def read(self, texts: Sequence[str]) -> tuple[list[Ids], list[bool]]:
+        """Return each text's ids, and whether it was truncated."""
+        rows = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(texts))]
+        truncated = [len(ids) > self.max_tokens for ids in rows]
+        half = self.max_tokens // 2
+        return [ids[:half] + ids[-half:] if cut else ids for ids, cut in zip(rows, truncated, strict=True)], truncated
+
+
+def pad(rows: Sequence[Ids]) -> dict[str, Array]:
+    """Make an encoder's inputs."""
+    lengths = [len(ids) for ids in rows]
+    width = max(1, *lengths)
+    return {
+        "ids": np.array([ids + [0] * (width - len(ids)) for ids in rows], np.int64),
+        "lengths": np.array(lengths, np.int64)[:, None],
+    }
+
+
+def group_by_length(rows: Sequence[Ids], max_padding: int = _MAX_PADDING) -> Iterator[list[int]]:
+    """Yield the rows' positions in groups that need little padding."""
+    group: list[int] = []
+    tokens = 0
+    for position in sorted(range(len(rows)), key=lambda position: len(rows[position])):
+        length = len(rows[position])
+        padded = length * len(group)
+        if group and (padded - tokens > max_padding or padded + length > _MAX_TOKENS or len(group) == MAX_BATCH):
+            yield group
+            group, tokens = [], 0
+        group.append(position)
+        tokens += length
+    if group:
+        yield group

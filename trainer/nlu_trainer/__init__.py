@@ -1,0 +1,1 @@
+"""Trains a model folder and exports it to Triton."""
