@@ -1,0 +1,130 @@
+"""Reading CSV and TSV, strictly: a row whose cells may have slipped is a bad row, never a guess."""
+
+import csv
+import logging
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from nlu_data.errors import DataError
+from nlu_data.formats.header import column_names, find_header
+from nlu_data.formats.lines import MAX_LINE_CHARACTERS, NOT_UTF8, Line, is_text, place
+from nlu_data.formats.records import Fields, Record
+
+_BAD_QUOTE = 'a quote is not closed, or more follows it in its cell: write a quote inside a quoted cell as ""'
+_SWALLOWED = (
+    "a quote opens here and closes on line {}, around what look like whole rows: "
+    "close it on this line, or take the line breaks out of the cell"
+)
+
+_log = logging.getLogger(__name__)
+
+
+def read_delimited(path: Path, lines: Iterable[Line]) -> Iterator[Record]:
+    lines = iter(lines)
+    found = find_header(path, lines)
+    if found is None:
+        return
+    try:
+        table = _Table(*found, lines)
+    except DataError as error:
+        raise DataError(f"{place(path, found[0].number)}: {error}") from error
+    while True:
+        try:
+            fields = table.next_fields()
+        except StopIteration:
+            return
+        except _BadRowError as error:
+            yield Record.unreadable(table.line, table.raw, str(error))
+            continue
+        if len(fields) > 1 and all(name == str(cell).strip() for name, cell in fields.items()):
+            _log.warning("%s: the header is repeated here, and is not read as a row", place(path, table.line))
+        else:
+            yield Record(table.line, fields)
+
+
+class _BadRowError(DataError):
+    """One row is spoiled, and the rest of the file is not."""
+
+
+class _Table:
+    """A csv reader that knows which lines each row came from, and can take back those that a stray quote ran over."""
+
+    def __init__(self, header: Line, delimiter: str, lines: Iterator[Line]) -> None:
+        self._lines = lines
+        self._delimiter = delimiter
+        self._returned = deque([header])
+        self._taken: list[Line] = []
+        self._characters = 0
+        self._reader = csv.reader(self, delimiter=delimiter, skipinitialspace=True, strict=True)
+        # A comma in prose has a space after it. One between cells has not, unless the header shows that habit.
+        spaced = delimiter + " " in header.text
+        self._between_cells = re.compile(re.escape(delimiter) + ("" if spaced else "(?! )"))
+        self._width = 0
+        cells = self._next_cells()
+        self._width = len(cells)
+        self._names = column_names(cells)
+
+    @property
+    def line(self) -> int:
+        return self._taken[0].number
+
+    @property
+    def raw(self) -> str:
+        return "".join(line.text for line in self._taken)
+
+    def next_fields(self) -> Fields:
+        cells: list[str] = []
+        while not "".join(cells).strip():
+            cells = self._next_cells()
+        named = len(self._names)
+        if len(cells) > self._width or "".join(cells[named:]).strip():
+            raise _BadRowError(
+                f"the row has {len(cells)} cells and the header names {named}: "
+                f"put quotes around a cell that holds {self._delimiter!r}, and give every column a name"
+            )
+        if len(cells) < named:
+            raise _BadRowError(
+                f"the row has {len(cells)} of the header's {named} cells: "
+                f"keep the {self._delimiter!r} before an empty cell, and put quotes around a cell with a line break"
+            )
+        return dict(zip(self._names, cells, strict=False))
+
+    def __iter__(self) -> "_Table":
+        return self
+
+    def __next__(self) -> str:
+        """Feed the csv reader."""
+        if self._characters > MAX_LINE_CHARACTERS:
+            raise csv.Error(_BAD_QUOTE)
+        line = self._returned.popleft() if self._returned else next(self._lines)
+        self._taken.append(line)
+        self._characters += len(line.text)
+        return line.text
+
+    def _next_cells(self) -> list[str]:
+        self._taken, self._characters = [], 0
+        try:
+            cells = next(self._reader)
+        except csv.Error as error:
+            too_long = len(self._taken) == 1 and "field limit" in str(error)
+            limit = f"a cell is longer than the limit of {csv.field_size_limit():,} characters"
+            cells = self._first_line_alone(limit if too_long else _BAD_QUOTE)
+        if len(self._taken) > 1 and self._is_whole_row(self._taken[0]) and self._is_whole_row(self._taken[-1]):
+            cells = self._first_line_alone(_SWALLOWED.format(self._taken[-1].number))
+        if not is_text(self.raw):
+            raise _BadRowError(NOT_UTF8)
+        return cells
+
+    def _first_line_alone(self, problem: str) -> list[str]:
+        """Blame the line where the quote opened, and read the lines after it again."""
+        self._returned.extendleft(reversed(self._taken[1:]))
+        del self._taken[1:]
+        # Many programs write TSV with no quoting at all, so there a quote that encloses no cell is text.
+        if self._delimiter == "\t" and problem == _BAD_QUOTE and self.raw.count("\t") + 1 == self._width:
+            return self.raw.removesuffix("\n").split("\t")
+        raise _BadRowError(problem)
+
+    def _is_whole_row(self, line: Line) -> bool:
+        return 1 < self._width <= len(self._between_cells.findall(line.text)) + 1

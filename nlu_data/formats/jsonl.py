@@ -1,0 +1,85 @@
+"""JSON Lines: one object on each line."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import orjson
+
+from nlu_data.errors import DataError
+from nlu_data.formats.lines import NOT_UTF8, Line, is_text, place
+from nlu_data.formats.records import Fields, Record, WriteRow
+
+
+class Number(str):
+    """A JSON number as it was written, so that `1.50` keeps its zero and a long id all its digits."""
+
+    __slots__ = ()
+
+
+def read_jsonl(path: Path, lines: Iterable[Line]) -> Iterator[Record]:
+    filled = (line for line in lines if line.text.strip())
+    first = next(filled, None)
+    if first is None:
+        return
+    if first.text.strip() in ("[", "{") or first.text.lstrip().startswith("[{"):
+        raise DataError(
+            f"{place(path, first.number)}: this is one JSON document, not JSON Lines: "
+            "put each row's object on a line of its own (for a list of rows, jq -c '.[]' does it)"
+        )
+    for number, text in chain([first], filled):
+        try:
+            yield Record(number, _parse(text))
+        except DataError as error:
+            yield Record.unreadable(number, text, str(error))
+
+
+@contextmanager
+def write_jsonl(stream: BinaryIO) -> Iterator[WriteRow]:
+    def write(fields: Fields) -> None:
+        stream.write(to_json(fields) + b"\n")
+
+    yield write
+
+
+def to_json(value: object) -> bytes:
+    return orjson.dumps(value, default=_as_written, option=orjson.OPT_PASSTHROUGH_SUBCLASS)
+
+
+def _as_written(number: Number) -> orjson.Fragment:
+    return orjson.Fragment(number.encode())
+
+
+def _object(pairs: list[tuple[str, object]]) -> Fields:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise DataError(f"the key {name[:40]!r} appears twice: keep one")
+    return fields
+
+
+# NaN is how pandas writes a missing value.
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_int=Number, parse_float=Number, parse_constant=lambda _: None, strict=False
+)
+
+
+def _parse(text: str) -> Fields:
+    if not is_text(text):
+        raise DataError(NOT_UTF8)
+    try:
+        fields = _DECODER.decode(text.rstrip())
+        # What cannot be written back must fail here, where it fails alone.
+        to_json(fields)
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        raise DataError(f"not valid JSON ({cause}): each line must be one whole object") from error
+    except (RecursionError, orjson.JSONEncodeError) as error:
+        raise DataError("the JSON holds half of a \\u surrogate pair, or is nested too deeply") from error
+    if not isinstance(fields, dict):
+        raise DataError('not a JSON object: write each row as {"text": "..."}')
+    return fields
