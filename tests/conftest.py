@@ -1,0 +1,41 @@
+"""Models that the whole suite shares."""
+
+import pytest
+
+from tests.tiny import EXAMPLE, build_encoder, tiny_recipe
+
+pytest_plugins = ["tests.servers"]
+
+
+@pytest.fixture(scope="session")
+def example():
+    """The bundled example's training conversations."""
+    from nlu_data.corpus import read_conversations
+
+    return read_conversations([EXAMPLE / "train.csv"])
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory, example):
+    return build_encoder(tmp_path_factory.mktemp("encoder"), [turn.text for turns in example for turn in turns])
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory, example, tiny_encoder):
+    """A dialogue model with a window of 16, whose gate sends some turns each way."""
+    return _train(tmp_path_factory, example, tiny_recipe(tiny_encoder))
+
+
+@pytest.fixture(scope="session")
+def other_model(tmp_path_factory, example, tiny_encoder):
+    """The same intents with another window and vector size, and no cascade."""
+    return _train(tmp_path_factory, example, tiny_recipe(tiny_encoder, steps=60, window=4, cascade=False))
+
+
+def _train(tmp_path_factory, example, recipe):
+    from nlu_data.corpus import read_conversations
+    from nlu_trainer.training import train
+
+    folder = tmp_path_factory.mktemp("models") / "model"
+    train(example, folder, recipe, read_conversations([EXAMPLE / "validation.csv"]))
+    return folder

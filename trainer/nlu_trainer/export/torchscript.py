@@ -1,0 +1,38 @@
+"""The graphs as TorchScript that runs on whichever device it is loaded onto."""
+
+import warnings
+
+import torch
+from torch.jit import ScriptModule
+
+from nlu_trainer.export.signatures import signatures
+from nlu_trainer.network.model import Network
+
+
+@torch.no_grad()
+def to_torchscript(network: Network) -> dict[str, ScriptModule]:
+    """The network must be on the CPU. Triton never calls `eval()`, so dropout is switched off here."""
+    network.eval()
+    # TorchScript is deprecated, and says so, but it is what Triton's libtorch backend loads.
+    with warnings.catch_warnings(action="ignore"):
+        # Hugging Face models cannot be scripted.
+        bert = torch.jit.trace(network.bert, tuple(signatures(network)["bert"].inputs.values()))
+        _follow_input_device(bert)
+        return {name: bert if name == "bert" else torch.jit.script(graph) for name, graph in network.graphs.items()}
+
+
+def _follow_input_device(traced: ScriptModule) -> None:
+    """Tracing records the CPU wherever code asked for a tensor's device. Put the question back."""
+    for module in traced.modules():
+        if not module._c._has_method("forward"):
+            continue
+        graph = module.graph
+        constants = [node for node in graph.findAllNodes("prim::Constant") if str(node.output().type()) == "Device"]
+        if not constants:
+            continue
+        tensor = next(value for value in graph.inputs() if value.type().kind() == "TensorType")
+        device = graph.prependNode(graph.create("prim::device", [tensor]))
+        device.output().setType(constants[0].output().type())
+        for constant in constants:
+            constant.output().replaceAllUsesWith(device.output())
+            constant.destroy()

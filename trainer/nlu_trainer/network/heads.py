@@ -1,0 +1,50 @@
+"""The two graphs that give logits: the context head, and the fusion head that refines it with BERT."""
+
+import torch
+from torch import Tensor, nn
+
+from nlu_trainer.network.classifier import Classifier
+from nlu_trainer.network.context import Context
+from nlu_trainer.network.scope import Prototypes
+from nlu_trainer.recipe import Sizes
+
+
+class ContextHead(nn.Module):
+    """Labels the last turn of a window of vectors."""
+
+    def __init__(self, vector_size: int, intents: int, roles: int, prototypes: int, sizes: Sizes) -> None:
+        super().__init__()
+        self.context = Context(vector_size, roles, sizes.context_size)
+        self.classifier = Classifier(vector_size, vector_size, sizes.context_size, sizes.head_size, intents)
+        self.expectation = nn.Linear(sizes.context_size, intents)
+        self.prototypes = Prototypes(prototypes, vector_size)
+
+    def forward(self, vectors: Tensor, speakers: Tensor, roles: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        vector, state, before = self.context(vectors, speakers, roles)
+        logits = self.classifier(vector, vector, state)
+        has_history = (speakers > 0).long().sum(1, keepdim=True) > 1
+        expected = self.expectation(before).softmax(1) * has_history
+        return logits, self.prototypes(vector, expected), torch.cat([vector, state, logits, expected], dim=1)
+
+
+class FusionHead(nn.Module):
+    """Reads both encoders' vectors and the context, speakers included, and blends its logits with the first head's."""
+
+    share: Tensor
+
+    def __init__(self, vector_size: int, intents: int, prototypes: int, sizes: Sizes) -> None:
+        super().__init__()
+        self.parts = [vector_size, sizes.context_size, intents, intents]
+        self.classifier = Classifier(vector_size, 2 * vector_size, sizes.context_size, sizes.head_size, intents)
+        self.prototypes = Prototypes(prototypes, vector_size)
+        # The two paths start as equals. Only held-out rows can tell how far to trust each, so calibration sets this.
+        self.register_buffer("share", torch.tensor(0.5))
+
+    def classify(self, bert: Tensor, rmcnn: Tensor, context: Tensor) -> Tensor:
+        logits: Tensor = self.classifier(bert, torch.cat([bert, rmcnn], dim=1), context)
+        return logits
+
+    def forward(self, state: Tensor, vector: Tensor) -> tuple[Tensor, Tensor]:
+        rmcnn, context, first_logits, expected = state.split(self.parts, dim=1)
+        logits = self.share * self.classify(vector, rmcnn, context) + (1 - self.share) * first_logits
+        return logits, self.prototypes(vector, expected)

@@ -1,0 +1,42 @@
+"""The optimisation loop that every training stage shares."""
+
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor, nn
+
+
+def choose_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def reduced_precision(device: torch.device) -> torch.autocast:
+    """BF16 for BERT's matrix products where the hardware has it: emulated, it is slower than FP32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+def minimise(loss: Callable[[], Tensor], rates: dict[nn.Module, float], steps: int, counter: Iterable[int]) -> None:
+    """Train each module at its rate, rising for a tenth of the steps and then falling to zero."""
+    trainable = {module: [weight for weight in module.parameters() if weight.requires_grad] for module in rates}
+    groups = [{"params": trainable[module], "lr": rate} for module, rate in rates.items()]
+    optimiser = torch.optim.AdamW(groups, weight_decay=0.01, fused=True)
+    rise = max(1, steps // 10)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) / rise, (steps - step) / max(1, steps - rise))
+    )
+    for module in rates:
+        module.train()
+    for _ in counter:
+        optimiser.zero_grad()
+        loss().backward()
+        for weights in trainable.values():
+            nn.utils.clip_grad_norm_(weights, 1.0, error_if_nonfinite=True, foreach=True)
+        optimiser.step()
+        schedule.step()
+    optimiser.zero_grad()
+    for module in rates:
+        module.eval()

@@ -1,0 +1,50 @@
+"""What training says about the data before it starts, and about the model when it ends."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nlu_data.scoring import Evaluation
+from nlu_data.turns import OUT_OF_SCOPE, Conversation
+from nlu_server.manifest import Manifest
+from nlu_trainer.progress import Reporter
+from nlu_trainer.vocabulary import Vocabulary, count_intents
+
+_FEW_EXAMPLES = 3
+_MOST_NAMED = 20
+
+
+def describe_data(conversations: Sequence[Conversation], vocabulary: Vocabulary, reporter: Reporter) -> None:
+    counts = count_intents(conversations)
+    dialogues = sum(len(conversation) > 1 for conversation in conversations)
+    reporter.say(
+        f"Read {counts.total():,} examples of {len(vocabulary.intents):,} intents "
+        f"({counts[OUT_OF_SCOPE]:,} out of scope), with {dialogues:,} dialogues."
+    )
+    if vocabulary.roles:
+        roles = [
+            f"{role} (context only)" if role in vocabulary.context_only_roles else role for role in vocabulary.roles
+        ]
+        reporter.say(f"Roles: {', '.join(roles)}.")
+    if few := [f"{intent} ({counts[intent]})" for intent in vocabulary.intents if counts[intent] < _FEW_EXAMPLES]:
+        more = f", and {len(few) - _MOST_NAMED} more" if len(few) > _MOST_NAMED else ""
+        reporter.warn(f"too few examples to learn well: {', '.join(few[:_MOST_NAMED])}{more}.")
+
+
+def describe_model(folder: Path, manifest: Manifest, scores: Evaluation | None) -> str:
+    lines = [f"Saved model {manifest.model_version} to {folder}."]
+    if manifest.uses_context:
+        lines.append(f"It reads the last {manifest.window} turns of a conversation.")
+    else:
+        lines.append("It was trained without dialogues, so it ignores earlier turns.")
+    if scores is None:
+        lines.append("There was nothing to validate on: confidence is not calibrated, and BERT reads every turn.")
+    else:
+        figures = {
+            "accuracy": scores.accuracy,
+            "macro-F1": scores.macro_f1,
+            "answered out of scope": scores.out_of_scope_share,
+            "through BERT": scores.bert_share,
+        }
+        lines.append(f"On {scores.examples:,} validation examples:")
+        lines += [f"  {name:<22}{figure:7.1%}" for name, figure in figures.items()]
+    return "\n".join(lines)

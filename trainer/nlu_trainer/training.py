@@ -1,0 +1,95 @@
+"""`train`: from conversations to a model folder."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from nlu_data.scoring import Evaluation, evaluate
+from nlu_data.turns import Conversation
+from nlu_server.manifest import Manifest
+from nlu_server.pipeline import Pipeline
+from nlu_server.tokens import TokenReader
+from nlu_trainer.calibration import calibrate
+from nlu_trainer.eager import TOKENIZER_FILE, EagerBackend, describe
+from nlu_trainer.fit import fit
+from nlu_trainer.folder import check_destination, save
+from nlu_trainer.holdout import hold_out, wording
+from nlu_trainer.optimiser import choose_device
+from nlu_trainer.pretrained import can_read, load_reader
+from nlu_trainer.progress import Reporter
+from nlu_trainer.recipe import MULTILINGUAL_ENCODER, PRESETS, Recipe
+from nlu_trainer.summary import describe_data
+from nlu_trainer.vocabulary import Vocabulary, count_intents
+
+# Data this small cannot spare the rows that were held out, and is quick to train on twice.
+_RETRAIN_BELOW = 3_000
+
+
+class Trained(NamedTuple):
+    manifest: Manifest
+    # None when there was nothing to validate on.
+    validation: Evaluation | None
+
+
+def train(
+    conversations: Sequence[Conversation],
+    folder: Path,
+    recipe: Recipe,
+    validation: Sequence[Conversation] | None = None,
+    reporter: Reporter | None = None,
+) -> Trained:
+    """Train, calibrate and save a model. Without `validation`, part of the conversations is held out for it."""
+    reporter = reporter or Reporter(quiet=True)
+    vocabulary = Vocabulary.of(conversations, recipe.closed_set)
+    check_destination(folder)
+    describe_data(conversations, vocabulary, reporter)
+    recipe, reader = _choose_encoder(conversations, recipe, reporter)
+    reporter.say(f"Training {recipe.encoder} on the {'GPU' if choose_device().type == 'cuda' else 'CPU'}.")
+
+    if validation is None:
+        training, validation = hold_out(conversations, recipe.seed)
+        retrain = bool(validation) and count_intents(conversations).total() < _RETRAIN_BELOW
+        reporter.say(f"Holding out {count_intents(validation).total():,} examples for validation.")
+    else:
+        training, retrain = list(conversations), False
+        validation = _without_copies(validation, training, reporter)
+
+    network = fit(training, vocabulary, reader, recipe, reporter)
+    readers, backend = {TOKENIZER_FILE: reader}, EagerBackend(network)
+    reporter.say("Calibrating.")
+    manifest = calibrate(
+        Pipeline(describe(network, vocabulary), readers, backend), network.fusion, validation, recipe.closed_set
+    )
+    scores = evaluate(Pipeline(manifest, readers, backend), validation) if count_intents(validation) else None
+    if retrain:
+        reporter.say("Training again with the held-out examples too. The thresholds are kept.")
+        calibrated, network = network, fit(conversations, vocabulary, reader, recipe, reporter)
+        if network.fusion and calibrated.fusion:
+            network.fusion.share.copy_(calibrated.fusion.share)
+    return Trained(save(network, manifest, reader, folder), scores)
+
+
+def _choose_encoder(
+    conversations: Sequence[Conversation], recipe: Recipe, reporter: Reporter
+) -> tuple[Recipe, TokenReader]:
+    reader = load_reader(recipe.encoder, recipe.sizes.max_tokens)
+    if can_read(reader, [turn.text for conversation in conversations for turn in conversation]):
+        return recipe, reader
+    problem = f"{recipe.encoder} cannot read the script of this data"
+    if all(recipe.encoder != preset.encoder for preset in PRESETS.values()):
+        reporter.warn(f"{problem}. --encoder {MULTILINGUAL_ENCODER} reads about fifty languages.")
+        return recipe, reader
+    reporter.warn(f"{problem}, so {MULTILINGUAL_ENCODER} takes its place.")
+    return replace(recipe, encoder=MULTILINGUAL_ENCODER), load_reader(MULTILINGUAL_ENCODER, recipe.sizes.max_tokens)
+
+
+def _without_copies(
+    validation: Sequence[Conversation], training: Sequence[Conversation], reporter: Reporter
+) -> list[Conversation]:
+    """Thresholds fitted on what the model was trained on would be too trusting."""
+    known = set(map(wording, training))
+    fresh = [conversation for conversation in validation if wording(conversation) not in known]
+    if copies := count_intents(validation).total() - count_intents(fresh).total():
+        reporter.warn(f"{copies:,} validation examples are also in the training data, and are left out of validation.")
+    return fresh
