@@ -1,18 +1,29 @@
-"""File formats. A new one is a function from a path to records, and an entry in `READERS`."""
+"""File formats, by extension. A new one is a function in a file of its own, and an entry in `READERS` or `WRITERS`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import BinaryIO
 
 from nlu_data.formats.delimited import read_delimited
 from nlu_data.formats.header import MAX_TITLE_LINES, header_delimiter
-from nlu_data.formats.jsonl import read_jsonl
+from nlu_data.formats.jsonl import read_jsonl, write_jsonl
 from nlu_data.formats.lines import Line, read_lines
-from nlu_data.formats.records import Record
+from nlu_data.formats.records import Record, WriteRow
+from nlu_data.formats.spreadsheet import write_table
 
 READERS: dict[str, Callable[[Path], Iterator[Record]]] = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], lambda path: read_jsonl(path, read_lines(path))),
     **dict.fromkeys([".csv", ".tsv"], lambda path: read_delimited(path, read_lines(path))),
+}
+
+# A writer takes the open file and the names of the fields that a table has as its last columns.
+WRITERS: dict[str, Callable[[BinaryIO, Sequence[str]], AbstractContextManager[WriteRow]]] = {
+    **dict.fromkeys([".jsonl", ".ndjson"], write_jsonl),
+    ".csv": partial(write_table, delimiter=","),
+    ".tsv": partial(write_table, delimiter="\t"),
 }
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -39,7 +39,9 @@ def read_jsonl(path: Path, lines: Iterable[Line]) -> Iterator[Record]:
 
 
 @contextmanager
-def write_jsonl(stream: BinaryIO) -> Iterator[WriteRow]:
+def write_jsonl(stream: BinaryIO, last_columns: Sequence[str] = ()) -> Iterator[WriteRow]:
+    """Write each row at once. A line has only its own row's fields, so `last_columns` does not matter here."""
+
     def write(fields: Fields) -> None:
         stream.write(to_json(fields) + b"\n")
 

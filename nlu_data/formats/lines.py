@@ -1,9 +1,12 @@
 """A file or standard input as numbered lines of text."""
 
 import io
+import os
 import re
+import stat
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -30,8 +33,26 @@ def place(path: Path, line: int) -> str:
     return f"{source_name(path)}, line {line}"
 
 
+def file_status(path: Path) -> os.stat_result | None:
+    """The status of the ordinary file behind a path or standard input. A pipe or a terminal has none."""
+    try:
+        status = os.fstat(sys.stdin.fileno()) if path == STANDARD_INPUT else path.stat()
+    except OSError:
+        return None
+    return status if stat.S_ISREG(status.st_mode) else None
+
+
 def is_text(text: str) -> bool:
     return not _NOT_TEXT.search(text)
+
+
+def count_lines(path: Path) -> int | None:
+    """About how many rows a named file has, for a progress bar. What can be read only once is left unread."""
+    if path == STANDARD_INPUT or not file_status(path):
+        return None
+    with suppress(OSError), path.open("rb") as stream:
+        return sum(block.count(b"\n") for block in iter(lambda: stream.read(1 << 20), b"")) or None
+    return None
 
 
 def read_lines(path: Path) -> Iterator[Line]:

@@ -1,0 +1,93 @@
+"""Labelling any number of rows, each in the context of its own conversation, with any labeller."""
+
+import os
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+
+from nlu_data.histories import MEMORY_BYTES, Histories
+from nlu_data.rows import Row
+from nlu_data.turns import Label, Labeller, Refusal, Run, Turn
+
+ALL_INTENTS = 2**31 - 1
+
+# Fixed rather than fitted to the cores, so that batches, and with them the last digits, are the same on any number.
+_CALL_TURNS = 128
+
+Answer = Label | Refusal
+Answered = list[tuple[Row, Answer]]
+
+
+@dataclass(slots=True)
+class _Stretch:
+    """The turns that one chunk holds of one conversation."""
+
+    history: list[Turn]
+    turns: list[Turn] = field(default_factory=list)
+    positions: list[int] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+
+
+def label_chunks(
+    labeller: Labeller, chunks: Iterable[Sequence[Row]], ranking_size: int = 0, memory_bytes: int = MEMORY_BYTES
+) -> Generator[Answered, None, None]:
+    """Yield each chunk's rows, in order, with their answers. The labeller is called from several threads at once."""
+    histories = Histories(memory_bytes)
+    pool = ThreadPoolExecutor(_cores(), thread_name_prefix="label")
+    try:
+        for rows in chunks:
+            stretches = _by_conversation(rows, histories, labeller.window > 1)
+            list(pool.map(partial(_label, labeller, ranking_size), _share_out(stretches.values())))
+            answers: dict[int, Answer] = {}
+            for key, stretch in stretches.items():
+                answers.update(zip(stretch.positions, stretch.answers, strict=True))
+                if isinstance(key, str):
+                    histories.put(key, stretch.history)
+            yield [(row, Refusal(row.problem) if row.problem else answers[at]) for at, row in enumerate(rows)]
+    finally:
+        pool.shutdown(cancel_futures=True)
+        histories.close()
+
+
+def _by_conversation(rows: Sequence[Row], histories: Histories, uses_context: bool) -> dict[str | int, _Stretch]:
+    """Group the good rows under their conversation's id, or under their position if they stand alone."""
+    stretches: dict[str | int, _Stretch] = {}
+    for position, row in enumerate(rows):
+        if row.problem:
+            continue
+        key = row.conversation_id if uses_context and row.conversation_id else position
+        if key not in stretches:
+            stretches[key] = _Stretch(histories.take(key) if isinstance(key, str) else [])
+        stretches[key].turns.append(Turn(row.text, row.speaker))
+        stretches[key].positions.append(position)
+    return stretches
+
+
+def _share_out(stretches: Iterable[_Stretch]) -> Iterator[list[_Stretch]]:
+    """Deal whole stretches into shares of about one call each. No two shares have a conversation in common."""
+    share: list[_Stretch] = []
+    turns = 0
+    for stretch in stretches:
+        if share and turns + len(stretch.turns) > _CALL_TURNS:
+            yield share
+            share, turns = [], 0
+        share.append(stretch)
+        turns += len(stretch.turns)
+    if share:
+        yield share
+
+
+def _label(labeller: Labeller, ranking_size: int, share: list[_Stretch]) -> None:
+    """Fill in the answers and move each history on. Only a stretch that is a share by itself takes several calls."""
+    for start in range(0, max(len(stretch.turns) for stretch in share), _CALL_TURNS):
+        runs = [Run(stretch.turns[start : start + _CALL_TURNS], stretch.history) for stretch in share]
+        for stretch, run, answers in zip(share, runs, labeller.label_runs(runs, ranking_size), strict=True):
+            stretch.answers += answers
+            accepted = [turn for turn, answer in zip(run.turns, answers, strict=True) if isinstance(answer, Label)]
+            known = stretch.history + accepted
+            stretch.history = known[max(0, len(known) - (labeller.window - 1)) :]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,94 @@
+"""A stream of rows in chunks: full ones from a file, and whatever has arrived from a pipe."""
+
+import threading
+from collections.abc import Generator, Iterable, Iterator
+
+from nlu_data.errors import DataError
+from nlu_data.rows import Row
+
+MAX_ROWS = 2048
+MAX_CHARACTERS = 4_000_000
+
+
+class _Chunk:
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        self._characters = 0
+
+    @property
+    def full(self) -> bool:
+        return len(self.rows) >= MAX_ROWS or self._characters >= MAX_CHARACTERS
+
+    def add(self, row: Row) -> None:
+        self.rows.append(row)
+        self._characters += len(row.text)
+
+    def take(self) -> list[Row]:
+        rows, self.rows, self._characters = self.rows, [], 0
+        return rows
+
+
+def full_chunks(rows: Iterable[Row]) -> Generator[list[Row], None, None]:
+    """Cut at places that depend on the rows alone. If reading fails, the rows before the failure come first."""
+    chunk = _Chunk()
+    failure = None
+    try:
+        for row in rows:
+            chunk.add(row)
+            if chunk.full:
+                yield chunk.take()
+    except DataError as error:
+        failure = error
+    if chunk.rows:
+        yield chunk.take()
+    if failure:
+        raise failure
+
+
+def arrived_chunks(rows: Iterable[Row]) -> Generator[list[Row], None, None]:
+    """Yield the rows that came while the last chunk was handled, so that no row waits for a later one."""
+    inbox = _Inbox()
+    # A daemon, because nothing can interrupt a read from a pipe whose writer is silent.
+    threading.Thread(target=inbox.fill, args=[iter(rows)], name="read-rows", daemon=True).start()
+    try:
+        while chunk := inbox.take():
+            yield chunk
+    finally:
+        inbox.end()
+
+
+class _Inbox:
+    """One chunk, filled by one thread and emptied by another."""
+
+    def __init__(self) -> None:
+        self._chunk = _Chunk()
+        self._changed = threading.Condition()
+        self._ended = False
+        self._failure: Exception | None = None
+
+    def fill(self, rows: Iterator[Row]) -> None:
+        try:
+            for row in rows:
+                with self._changed:
+                    self._changed.wait_for(lambda: self._ended or not self._chunk.full)
+                    if self._ended:
+                        return
+                    self._chunk.add(row)
+                    self._changed.notify()
+        except Exception as error:  # Raised again by `take`, in the thread that can report it.
+            self._failure = error
+        finally:
+            self.end()
+
+    def take(self) -> list[Row]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._ended or self._chunk.rows)
+            if self._failure and not self._chunk.rows:
+                raise self._failure
+            self._changed.notify()
+            return self._chunk.take()
+
+    def end(self) -> None:
+        with self._changed:
+            self._ended = True
+            self._changed.notify()

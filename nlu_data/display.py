@@ -1,0 +1,119 @@
+"""Progress and results, as people read them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
+
+from nlu_data.label_file import Tally
+from nlu_data.scoring import Evaluation
+
+_NAMES_SHOWN = 10
+
+
+@contextmanager
+def progress(count_rows: Callable[[], int | None], wanted: bool = True) -> Iterator[Callable[[int], None]]:
+    """Show a bar if standard error is a terminal, and give the function that moves it on by some rows."""
+    console = _console(stderr=True)
+    if not (wanted and console.file.isatty()):
+        yield lambda _: None
+        return
+    columns = TextColumn("Labelling"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=count_rows())
+        yield lambda rows: bar.advance(task, rows)
+
+
+def show_tally(tally: Tally) -> None:
+    """Say on standard error what became of a file's rows."""
+    console = _console(stderr=True)
+    labelled = tally.intents.total()
+    if labelled:
+        table = _table("Intent", "Rows", "Share")
+        for intent, count in tally.intents.most_common():
+            table.add_row(_printable(intent), f"{count:,}", _percent(count / labelled))
+        console.print(table)
+    _say(
+        console,
+        f"Rows: {tally.rows:,} read, {labelled:,} labelled, {tally.context_only:,} context only, "
+        f"{tally.errors:,} failed.",
+    )
+    if tally.truncated:
+        _say(console, f"Rows too long for the model, and read from their start and end: {tally.truncated:,}.")
+    if tally.replaced_fields:
+        _say(
+            console, f"The input's own values of these fields were dropped: {', '.join(sorted(tally.replaced_fields))}."
+        )
+    _show_unknown_speakers(console, tally.unknown_speakers)
+    for error in tally.first_errors:
+        _say(console, error)
+    if more := tally.errors - len(tally.first_errors):
+        _say(console, f"... and {more:,} more: see each row's `error`.")
+
+
+def show_evaluation(evaluation: Evaluation) -> None:
+    """Print the scores on standard output, with the intents that most need work nearest the totals."""
+    intents = _table("Intent", "Precision", "Recall", "F1", "Examples")
+    for intent, score in sorted(evaluation.intents.items(), key=lambda item: -item[1].f1):
+        shares = (score.precision if score.predicted else None, score.recall if score.examples else None, score.f1)
+        intents.add_row(_printable(intent), *map(_percent, shares), f"{score.examples:,}")
+    totals = _table("Examples", f"{evaluation.examples:,}")
+    for name, share in {
+        "Accuracy": evaluation.accuracy,
+        "Macro-F1": evaluation.macro_f1,
+        "Accuracy of the top-ranked intent, in scope": evaluation.top_ranked_accuracy,
+        "Answered out of scope": evaluation.out_of_scope_share,
+        "Out-of-scope recall": evaluation.out_of_scope_recall,
+        "Expected calibration error": evaluation.expected_calibration_error,
+        "Through BERT": evaluation.bert_share,
+    }.items():
+        if share is not None:
+            totals.add_row(name, _percent(share))
+    _console().print(intents, "", totals)
+
+
+def show_mismatches(evaluation: Evaluation) -> None:
+    """Say on standard error where the data does not fit the model."""
+    console = _console(stderr=True)
+    for heading, counts in {
+        "Counted as wrong, because the model has no such intent": evaluation.unknown_intents,
+        "Counted as wrong, because the model refused them": evaluation.refusals,
+        "Counted as wrong, because the model takes this speaker as context only": evaluation.context_only_speakers,
+    }.items():
+        _show_counts(console, heading, counts)
+    _show_unknown_speakers(console, evaluation.unknown_speakers)
+
+
+def _show_unknown_speakers(console: Console, counts: Mapping[str, int]) -> None:
+    _show_counts(console, "Speakers who have none of the model's roles (rename any that should)", counts)
+
+
+def _show_counts(console: Console, heading: str, counts: Mapping[str, int]) -> None:
+    if counts:
+        names = ", ".join(f"{name!r} ({count:,})" for name, count in Counter(counts).most_common(_NAMES_SHOWN))
+        _say(console, f"{heading}: {names}{', and others' if len(counts) > _NAMES_SHOWN else ''}.")
+
+
+def _console(stderr: bool = False) -> Console:
+    # Labels and names come from users' files: `[red]` and `:smile:` are just what they are called.
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def _say(console: Console, message: str) -> None:
+    console.print(message, soft_wrap=True)
+
+
+def _table(first: str, *numbers: str) -> Table:
+    columns = (Column(name, justify="right", no_wrap=True) for name in numbers)
+    return Table(Column(first, overflow="fold"), *columns, box=None, pad_edge=False)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _printable(name: str) -> str:
+    return name if name.isprintable() else repr(name)

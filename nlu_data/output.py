@@ -1,0 +1,76 @@
+"""Where rows go: standard output as they come, or a file that appears only when it is whole."""
+
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from nlu_data.errors import UserError
+from nlu_data.formats import WRITERS
+from nlu_data.formats.jsonl import write_jsonl
+from nlu_data.formats.lines import file_status
+from nlu_data.formats.records import Fields
+
+WriteChunk = Callable[[Iterable[Fields]], None]
+
+
+def output_problem(source: Path, out: Path | None) -> str | None:
+    """Say why rows read from `source` cannot go to `out`, where None is standard output."""
+    if out and out.suffix.lower() not in WRITERS:
+        return f"cannot tell the format of {out}: end its name with one of {', '.join(WRITERS)}"
+    read = file_status(source)
+    with suppress(OSError):
+        if read and os.path.samestat(read, out.stat() if out else os.fstat(sys.stdout.fileno())):
+            return f"{out or 'standard output'} is the input itself: write to another file"
+    return None
+
+
+@contextmanager
+def open_output(out: Path | None, last_columns: Sequence[str]) -> Iterator[WriteChunk]:
+    """Give a function that writes some rows and flushes them."""
+    writer = WRITERS[out.suffix.lower()] if out else write_jsonl
+    try:
+        with _whole_file(out) if out else _standard_output() as stream, writer(stream, last_columns) as write_row:
+
+            def write_chunk(rows: Iterable[Fields]) -> None:
+                for fields in rows:
+                    write_row(fields)
+                stream.flush()
+
+            yield write_chunk
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UserError(f"cannot write {out or 'standard output'}: {error.strerror}") from error
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    try:
+        yield sys.stdout.buffer
+    except OSError:
+        # Python flushes standard output again at exit, and would complain of the same failure.
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        raise
+
+
+@contextmanager
+def _whole_file(path: Path) -> Iterator[BinaryIO]:
+    path = path.resolve()
+    aside = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    try:
+        with aside.open("xb") as stream:
+            # Transcripts may be private, so a file that is replaced keeps its permissions.
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, aside)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)
