@@ -34,7 +34,7 @@ def show_tally(tally: Tally) -> None:
     if labelled:
         table = _table("Intent", "Rows", "Share")
         for intent, count in tally.intents.most_common():
-            table.add_row(_printable(intent), f"{count:,}", _percent(count / labelled))
+            table.add_row(_printable(intent, console), f"{count:,}", _percent(count / labelled))
         console.print(table)
     _say(
         console,
@@ -56,10 +56,11 @@ def show_tally(tally: Tally) -> None:
 
 def show_evaluation(evaluation: Evaluation) -> None:
     """Print the scores on standard output, with the intents that most need work nearest the totals."""
+    console = _console()
     intents = _table("Intent", "Precision", "Recall", "F1", "Examples")
     for intent, score in sorted(evaluation.intents.items(), key=lambda item: -item[1].f1):
         shares = (score.precision if score.predicted else None, score.recall if score.examples else None, score.f1)
-        intents.add_row(_printable(intent), *map(_percent, shares), f"{score.examples:,}")
+        intents.add_row(_printable(intent, console), *map(_percent, shares), f"{score.examples:,}")
     totals = _table("Examples", f"{evaluation.examples:,}")
     for name, share in {
         "Accuracy": evaluation.accuracy,
@@ -72,7 +73,7 @@ def show_evaluation(evaluation: Evaluation) -> None:
     }.items():
         if share is not None:
             totals.add_row(name, _percent(share))
-    _console().print(intents, "", totals)
+    console.print(intents, "", totals)
 
 
 def show_mismatches(evaluation: Evaluation) -> None:
@@ -115,5 +116,7 @@ def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def _printable(name: str) -> str:
-    return name if name.isprintable() else repr(name)
+def _printable(name: str, console: Console) -> str:
+    """Escape what would steer the terminal, and what its encoding lacks."""
+    shown = name if name.isprintable() else repr(name)
+    return shown.encode(console.encoding, "backslashreplace").decode(console.encoding)

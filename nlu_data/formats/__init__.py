@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nlu_data.formats.delimited import read_delimited
-from nlu_data.formats.header import MAX_TITLE_LINES, header_delimiter
+from nlu_data.formats.header import MAX_TITLE_LINES, could_be_header
 from nlu_data.formats.jsonl import read_jsonl, write_jsonl
 from nlu_data.formats.lines import Line, read_lines
 from nlu_data.formats.records import Record, WriteRow
@@ -41,6 +41,6 @@ def _read_by_content(path: Path) -> Iterator[Record]:
         if line.text.lstrip(" \t[").startswith("{"):
             reader = read_jsonl
             break
-        if header_delimiter(line):
+        if could_be_header(line):
             break
     yield from reader(path, chain(start, lines))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nlu_data.errors import DataError
 from nlu_data.formats.header import column_names, find_header
-from nlu_data.formats.lines import MAX_LINE_CHARACTERS, NOT_UTF8, Line, is_text, place
+from nlu_data.formats.lines import MAX_LINE_CHARACTERS, Line, place, text_problem
 from nlu_data.formats.records import Fields, Record
 
 _BAD_QUOTE = 'a quote is not closed, or more follows it in its cell: write a quote inside a quoted cell as ""'
@@ -22,12 +22,11 @@ _log = logging.getLogger(__name__)
 
 
 def read_delimited(path: Path, lines: Iterable[Line]) -> Iterator[Record]:
-    lines = iter(lines)
-    found = find_header(path, lines)
+    found = find_header(path, iter(lines))
     if found is None:
         return
     try:
-        table = _Table(*found, lines)
+        table = _Table(*found)
     except DataError as error:
         raise DataError(f"{place(path, found[0].number)}: {error}") from error
     while True:
@@ -113,8 +112,8 @@ class _Table:
             cells = self._first_line_alone(limit if too_long else _BAD_QUOTE)
         if len(self._taken) > 1 and self._is_whole_row(self._taken[0]) and self._is_whole_row(self._taken[-1]):
             cells = self._first_line_alone(_SWALLOWED.format(self._taken[-1].number))
-        if not is_text(self.raw):
-            raise _BadRowError(NOT_UTF8)
+        if problem := text_problem(self.raw):
+            raise _BadRowError(problem)
         return cells
 
     def _first_line_alone(self, problem: str) -> list[str]:

@@ -4,11 +4,12 @@ import csv
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 from nlu_data.columns import USUAL_NAMES, field_of, list_names
 from nlu_data.errors import DataError
-from nlu_data.formats.lines import NOT_UTF8, Line, is_text, place
+from nlu_data.formats.lines import Line, place, text_problem
 
 MAX_TITLE_LINES = 20
 
@@ -19,39 +20,32 @@ _NO_DELIMITER = "\x00"
 _log = logging.getLogger(__name__)
 
 
-def header_delimiter(line: Line, above: Sequence[Line] = ()) -> str | None:
-    """Return the table's delimiter if this line is its header."""
-    delimiter, cells = _split(line)
-    fields = set(map(field_of, cells)) - {None}
-    if "text" not in fields:
-        return None
-    # Under rows as wide as itself, a line with one familiar word in it is one more row of a table that has no header.
-    if len(fields) == 1 and any(len(_split(title)[1]) >= len(cells) for title in above):
-        return None
-    return delimiter if delimiter in line.text else _NO_DELIMITER
+def could_be_header(line: Line) -> bool:
+    return "text" in _fields(line)
 
 
-def find_header(path: Path, lines: Iterator[Line]) -> tuple[Line, str] | None:
-    """Consume the lines up to the header, and return it with the delimiter. A file with nothing in it has neither."""
+def find_header(path: Path, lines: Iterator[Line]) -> tuple[Line, str, Iterator[Line]] | None:
+    """Return the header, the delimiter and the lines after the header. A file with nothing in it has none."""
     above: list[Line] = []
-    for line in lines:
-        if delimiter := header_delimiter(line, above):
-            if above:
-                _log.warning("%s: this is the header; the lines above it are not read", place(path, line.number))
-            return line, delimiter
-        if line.text.strip(_DELIMITERS + ' "\n'):
-            above.append(line)
-        if len(above) > MAX_TITLE_LINES:
+    for line in filter(_is_filled, lines):
+        if could_be_header(line) and not _looks_like_row(line, above):
             break
-    if not above:
+        above.append(line)
+        if len(above) > MAX_TITLE_LINES:
+            raise _no_header(path, above)
+    else:
+        if above:
+            raise _no_header(path, above)
         return None
-    likeliest = max(above, key=lambda line: len(set(map(field_of, _split(line)[1])) - {None}))
-    if not is_text(likeliest.text):
-        raise DataError(f"{place(path, likeliest.number)}: {NOT_UTF8}")
-    raise DataError(
-        f"{place(path, likeliest.number)}: no header names a text column (found {list_names(_split(likeliest)[1])}): "
-        f"start the table with a header in which one column is named text, {', '.join(USUAL_NAMES['text'])}"
-    )
+    # One familiar word, such as "Transcript", may be a title. The next line tells.
+    following = list(_through_next_filled(lines)) if len(_fields(line)) == 1 else []
+    if following and could_be_header(following[-1]) and len(_fields(following[-1])) > 1:
+        above.append(line)
+        line, following = following[-1], []
+    if above:
+        _log.warning("%s: this is the header; the lines above it are not read", place(path, line.number))
+    delimiter = _split(line)[0]
+    return line, delimiter if delimiter in line.text else _NO_DELIMITER, chain(following, lines)
 
 
 def column_names(cells: Sequence[str]) -> list[str]:
@@ -63,6 +57,39 @@ def column_names(cells: Sequence[str]) -> list[str]:
         if count > 1:
             raise DataError(f"{count} columns are named {name[:40]!r}: give each a name of its own")
     return [name or f"column {number}" for number, name in enumerate(names, start=1)]
+
+
+def _is_filled(line: Line) -> bool:
+    return bool(line.text.strip(_DELIMITERS + ' "\n'))
+
+
+def _through_next_filled(lines: Iterator[Line]) -> Iterator[Line]:
+    for line in islice(lines, MAX_TITLE_LINES):
+        yield line
+        if _is_filled(line):
+            return
+
+
+def _looks_like_row(line: Line, above: Sequence[Line]) -> bool:
+    """Right under lines as wide as itself, a line with one familiar word is a row of a table that has no header."""
+    if not above or len(_fields(line)) > 1 or line.number > above[-1].number + 1:
+        return False
+    return any(len(_split(title)[1]) >= len(_split(line)[1]) for title in above)
+
+
+def _no_header(path: Path, lines: Sequence[Line]) -> DataError:
+    likeliest = max(lines, key=lambda line: len(_fields(line)))
+    problem = text_problem(likeliest.text) or (
+        "this could be the header or a row: remove the lines above it, or start the table with a header"
+        if could_be_header(likeliest)
+        else f"no header names a text column (found {list_names(_split(likeliest)[1])}): "
+        f"start the table with a header that has one of text, {', '.join(USUAL_NAMES['text'])}"
+    )
+    return DataError(f"{place(path, likeliest.number)}: {problem}")
+
+
+def _fields(line: Line) -> set[str]:
+    return set(filter(None, map(field_of, _split(line)[1])))
 
 
 def _split(line: Line) -> tuple[str, list[str]]:

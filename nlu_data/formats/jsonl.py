@@ -11,7 +11,7 @@ from typing import BinaryIO
 import orjson
 
 from nlu_data.errors import DataError
-from nlu_data.formats.lines import NOT_UTF8, Line, is_text, place
+from nlu_data.formats.lines import Line, place, text_problem
 from nlu_data.formats.records import Fields, Record, WriteRow
 
 
@@ -71,8 +71,8 @@ _DECODER = json.JSONDecoder(
 
 
 def _parse(text: str) -> Fields:
-    if not is_text(text):
-        raise DataError(NOT_UTF8)
+    if problem := text_problem(text):
+        raise DataError(problem)
     try:
         fields = _DECODER.decode(text.rstrip())
         # What cannot be written back must fail here, where it fails alone.

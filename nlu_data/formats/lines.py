@@ -14,10 +14,10 @@ from nlu_data.errors import DataError
 
 STANDARD_INPUT = Path("-")
 MAX_LINE_CHARACTERS = 10_000_000
-NOT_UTF8 = 'not UTF-8 text: save the file as JSON Lines, CSV or TSV in UTF-8 (in Excel, "CSV UTF-8")'
 
 # Bytes that are not UTF-8 arrive as surrogates, so that they spoil their own row and no other.
-_NOT_TEXT = re.compile("[\x00\udc80-\udcff]")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+_SAVE_AS = 'save the file as JSON Lines, CSV or TSV in UTF-8 (in Excel, "CSV UTF-8")'
 
 
 class Line(NamedTuple):
@@ -42,8 +42,10 @@ def file_status(path: Path) -> os.stat_result | None:
     return status if stat.S_ISREG(status.st_mode) else None
 
 
-def is_text(text: str) -> bool:
-    return not _NOT_TEXT.search(text)
+def text_problem(text: str) -> str | None:
+    if _NOT_UTF8.search(text):
+        return f"not UTF-8 text: {_SAVE_AS}"
+    return f"there is a NUL character: remove it, or {_SAVE_AS}" if "\x00" in text else None
 
 
 def count_lines(path: Path) -> int | None:
@@ -65,9 +67,10 @@ def read_lines(path: Path) -> Iterator[Line]:
                         f"{place(path, number)}: the line is longer than the limit of {MAX_LINE_CHARACTERS:,} "
                         "characters: put each row on a line of its own"
                     )
-                if number == 1 and not is_text(text[:2]):
-                    raise DataError(f"{place(path, number)}: {NOT_UTF8}")
-                # Files that were joined end to end each bring their byte-order mark.
+                # A file in UTF-16 fails in its first two bytes, and is better refused once than row by row.
+                if number == 1 and (problem := text_problem(text[:2])):
+                    raise DataError(f"{place(path, number)}: {problem}")
+                # On any line, since files that were joined end to end each bring their byte-order mark.
                 yield Line(number, text.removeprefix("\ufeff"))
     except OSError as error:
         raise DataError(f"cannot read {source_name(path)}: {error.strerror}") from error

@@ -1,0 +1,144 @@
+import csv
+import json
+from functools import partial
+
+import pytest
+
+from nlu_data.errors import UserError
+from tests.data.fakes import Echo, run_cli
+
+
+@pytest.fixture
+def label(monkeypatch):
+    return partial(run_cli, monkeypatch, Echo(), "label")
+
+
+def printed(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def table(path, delimiter=","):
+    with path.open(encoding="utf-8", newline="") as stream:
+        return list(csv.reader(stream, delimiter=delimiter))
+
+
+def test_rows_come_back_in_order_with_all_their_fields(label, save):
+    rows = [
+        {"Role": "bot", "dialogue_id": 1, "Utterance": "Sure?", "extra": {"tags": [1, None]}},
+        {"Utterance": " hi ", "intent": ["never", "read"]},
+        {"Role": "user", "dialogue_id": 1, "Utterance": "yes"},
+    ]
+    result = label(save("a.jsonl", rows))
+    assert result.exit_code == 0
+    assert printed(result) == [
+        rows[0] | {"predicted_intent": None, "confidence": 0.0},
+        rows[1] | {"predicted_intent": "hi", "confidence": 0.75},
+        rows[2] | {"predicted_intent": "Sure?|yes", "confidence": 0.75},
+    ]
+
+
+def test_numbers_come_back_as_they_were_written(label):
+    fields = '{"text":1.50,"id":123456789012345678901234567890,"at":[1e400]'
+    assert label(input=fields + "}").stdout.startswith(fields + ",")
+
+
+def test_details_add_the_ranking_the_scope_score_and_the_path(label):
+    [row] = printed(label("-", "--details", input="text\nhi\n"))
+    assert row["ranking"] == [{"intent": "hi", "confidence": 0.75}, {"intent": "other", "confidence": 0.25}]
+    assert (row["scope_score"], row["used_bert"]) == (0.5, False)
+
+
+def test_a_bad_row_gets_an_error_and_is_never_context(label):
+    turns = [json.dumps({"conversation_id": "c", "text": text}) for text in ("a", "", "refuse", "b")]
+    result = label(input="\n".join(["not json", *turns]))
+    rows = printed(result)
+    assert result.exit_code == 1
+    assert [row.get("predicted_intent") for row in rows] == [None, "a", None, None, "a|b"]
+    assert rows[0]["raw_row"] == "not json"
+    assert rows[3] == {"conversation_id": "c", "text": "refuse", "error": "line 4: refused"}
+    assert "standard input, line 3: text is blank" in result.stderr
+    assert "3 failed" in result.stderr
+
+
+def test_old_predictions_in_the_input_never_survive(label, save):
+    old = dict.fromkeys(["predicted_intent", "confidence", "ranking", "scope_score", "used_bert", "error"], "old")
+    result = label(save("a.jsonl", [old | {"text": "hi"}, old | {"text": "refuse"}]))
+    assert printed(result) == [
+        {"text": "hi", "predicted_intent": "hi", "confidence": 0.75},
+        {"text": "refuse", "error": "line 2: refused"},
+    ]
+    assert "dropped: confidence, error," in result.stderr
+
+
+def test_the_summary_counts_intents_and_unknown_speakers_and_obeys_no_markup(label):
+    result = label(input="speaker,text\n[/b],[red]x :smile:\n[/b],[red]x :smile:\nuser,\x1b[2J\nbot,hm\n")
+    lines = [line.split() for line in result.stderr.splitlines()]
+    assert ["[red]x", ":smile:", "2", "66.7%"] in lines
+    assert "'[/b]' (2)" in result.stderr
+    assert "4 read, 3 labelled, 1 context only, 0 failed" in result.stderr
+    assert "\x1b" not in result.stderr
+
+
+def test_empty_input_gives_empty_output(label):
+    result = label(input="")
+    assert (result.exit_code, result.stdout) == (0, "")
+
+
+@pytest.mark.parametrize(("name", "delimiter"), [("out.csv", ","), ("OUT.TSV", "\t")])
+def test_a_table_has_a_column_for_every_field_of_any_row(label, save, tmp_path, name, delimiter):
+    path = save("a.jsonl", [{"text": "a,\t\nb"}, {"text": "refuse", "late": {"n": [1, True]}}])
+    assert label(path, "--out", tmp_path / name).stdout == ""
+    assert table(tmp_path / name, delimiter) == [
+        ["text", "late", "predicted_intent", "confidence", "error"],
+        ["a,\t\nb", "", "a,\t\nb", "0.75", ""],
+        ["refuse", '{"n":[1,true]}', "", "", "line 2: refused"],
+    ]
+
+
+@pytest.mark.parametrize("formula", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1"])
+def test_no_cell_becomes_a_formula(label, save, tmp_path, formula):
+    label(save("a.jsonl", [{"text": formula, formula: -1.5}]), "--out", tmp_path / "out.csv")
+    header, row = table(tmp_path / "out.csv")
+    assert header[1] == "'" + formula
+    assert row[:3] == ["'" + formula, "-1.5", "'" + formula.strip()]
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
+@pytest.mark.parametrize("failure", [UserError("the server is gone"), KeyboardInterrupt()])
+def test_a_run_that_fails_leaves_the_old_output_and_nothing_else(monkeypatch, save, tmp_path, name, failure):
+    class Failing(Echo):
+        def label_runs(self, runs, ranking_size):
+            if runs[-1].turns[0].text == "last":
+                raise failure
+            return super().label_runs(runs, ranking_size)
+
+    source, out = save("a.csv", "text\n" + "hi\n" * 3000 + "last\n"), save(name, "old")
+    assert run_cli(monkeypatch, Failing(), "label", source, "--out", out).exit_code == 1
+    assert out.read_text() == "old"
+    assert set(tmp_path.iterdir()) == {source, out}
+
+
+def test_an_output_that_is_replaced_keeps_its_permissions(label, save):
+    out = save("out.jsonl", "old")
+    out.chmod(0o600)
+    label("--out", out, input="text\nhi\n")
+    assert json.loads(out.read_text())["predicted_intent"] == "hi"
+    assert out.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "cause"),
+    [
+        ("a.csv", 2, "is the input itself"),
+        ("link.csv", 2, "is the input itself"),
+        ("out.docx", 2, "one of .jsonl"),
+        ("missing/out.csv", 1, "cannot write"),
+    ],
+)
+def test_an_output_that_cannot_be_used_is_refused(label, save, tmp_path, name, status, cause):
+    source = save("a.csv", "text\nhi\n")
+    (tmp_path / "link.csv").symlink_to(source)
+    result = label(source, "--out", tmp_path / name)
+    assert result.exit_code == status
+    assert cause in result.stderr
+    assert source.read_text() == "text\nhi\n"

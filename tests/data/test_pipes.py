@@ -1,0 +1,89 @@
+"""`nlu-cli label` as a real process, between real pipes and terminals."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.timeout(60)
+
+WITH_ECHO = """
+from contextlib import nullcontext
+from tests.data.fakes import Echo, ModelSource, main
+ModelSource.labeller = lambda _: nullcontext(Echo())
+main()
+"""
+
+
+@contextmanager
+def running(*arguments, **streams):
+    command = [sys.executable, "-c", WITH_ECHO, "label", "--model", "unused", *arguments]
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams
+    environment = {**os.environ, "TERM": "xterm", "PYTHONUNBUFFERED": ""}
+    with subprocess.Popen(command, bufsize=0, cwd=Path(__file__).parents[2], env=environment, **streams) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def ask(process, line):
+    process.stdin.write(line)
+    return json.loads(process.stdout.readline())["predicted_intent"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (b'{"conversation_id": 1, "text": "a"}\n', b'{"conversation_id": 1, "text": "b"}\n'),
+        (b"conversation_id,text\r\n1,a\r\n", b"1,b\r\n"),
+    ],
+)
+def test_each_row_is_answered_before_the_next_is_sent(first, second):
+    with running() as process:
+        assert ask(process, first) == "a"
+        assert ask(process, second) == "a|b"
+        process.stdin.close()
+        assert process.wait() == 0
+
+
+def test_it_exits_quietly_when_its_reader_leaves_though_its_input_is_still_open():
+    with running() as process:
+        ask(process, b"text\na\n")
+        process.stdout.close()
+        process.stdin.write(b"b\n")
+        assert (process.wait(), process.stderr.read()) == (0, b"")
+
+
+def test_an_interrupt_ends_a_wait_for_input_without_a_traceback():
+    with running() as process:
+        ask(process, b"text\na\n")
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(), process.stderr.read().strip()) == (1, b"Aborted!")
+
+
+def test_output_is_never_appended_to_the_input(save):
+    path = save("a.jsonl", [{"text": "hi"}])
+    with path.open("rb") as read, path.open("ab") as append, running(stdin=read, stdout=append) as process:
+        assert process.wait() == 2
+    assert path.read_text() == '{"text": "hi"}\n'
+
+
+def test_a_terminal_shows_progress_and_the_rows_still_go_to_standard_output(save):
+    screen, terminal = pty.openpty()
+    shown = b""
+    with running(save("a.jsonl", [{"text": "hi"}] * 3), stderr=terminal) as process:
+        os.close(terminal)
+        # Linux reports the end of a terminal as an error.
+        with suppress(OSError):
+            while more := os.read(screen, 4096):
+                shown += more
+        os.close(screen)
+        assert len(process.stdout.readlines()) == 3
+    assert b"3/3" in shown

@@ -1,0 +1,64 @@
+"""The commands over a real model."""
+
+import json
+import random
+
+import pytest
+from click.testing import CliRunner
+
+from nlu_cli.main import main
+from nlu_data import batch
+from nlu_data.chunks import full_chunks
+from nlu_data.rows import read_rows
+from nlu_data.turns import Run, Turn
+from nlu_server.pipeline import Pipeline
+from tests.tiny import EXAMPLE
+
+DATA = EXAMPLE / "test.csv"
+
+
+@pytest.fixture(scope="module")
+def pipeline(tiny_model):
+    return Pipeline.load(tiny_model)
+
+
+def test_interleaved_and_spilled_conversations_get_the_answers_that_they_get_alone(pipeline):
+    conversations = {}
+    for row in read_rows(DATA):
+        conversations.setdefault(row.conversation_id or row.line, []).append(row)
+    alone = {}
+    for rows in conversations.values():
+        [labels] = pipeline.label_runs([Run([Turn(row.text, row.speaker) for row in rows])])
+        alone |= {row.line: label for row, label in zip(rows, labels, strict=True)}
+    order = [key for key, rows in conversations.items() for _ in rows]
+    random.Random(0).shuffle(order)
+    mixed = [conversations[key].pop(0) for key in order]
+    chunks = [mixed[start : start + 50] for start in range(0, len(mixed), 50)]
+    for answered in batch.label_chunks(pipeline, chunks, memory_bytes=10_000):
+        for row, label in answered:
+            expected = alone.pop(row.line)
+            assert (label.intent, label.confidence) == (expected.intent, pytest.approx(expected.confidence, abs=1e-3))
+    assert not alone
+
+
+def test_the_answers_are_identical_on_any_number_of_cores(pipeline, monkeypatch):
+    def on(cores):
+        monkeypatch.setattr(batch, "_cores", lambda: cores)
+        return list(batch.label_chunks(pipeline, full_chunks(read_rows(DATA)), batch.ALL_INTENTS))
+
+    assert on(1) == on(4)
+
+
+def test_evaluate_scores_what_label_answers(tiny_model, pipeline):
+    def run(*arguments):
+        result = CliRunner().invoke(main, [*arguments, str(DATA), "--model", str(tiny_model)], catch_exceptions=False)
+        assert result.exit_code == 0
+        return result.stdout
+
+    rows = [row for row in map(json.loads, run("label", "--details").splitlines()) if row["intent"]]
+    figures = json.loads(run("evaluate", "--json"))
+    assert figures["examples"] == len(rows)
+    assert figures["accuracy"] == sum(row["predicted_intent"] == row["intent"] for row in rows) / len(rows)
+    assert figures["bert_share"] == sum(row["used_bert"] for row in rows) / len(rows)
+    assert figures["unknown_intents"] == {}
+    assert {entry["intent"] for entry in rows[0]["ranking"]} == set(pipeline.manifest.intents)
