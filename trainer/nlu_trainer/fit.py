@@ -1,10 +1,7 @@
 """Conversations to a trained, uncalibrated network."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
-
-import torch
 
 from nlu_data.turns import Conversation
 from nlu_server.tokens import TokenReader
@@ -15,7 +12,7 @@ from nlu_trainer.fit_context import fit_context
 from nlu_trainer.fit_prototypes import fit_prototypes, quotas
 from nlu_trainer.lessons import Lessons
 from nlu_trainer.network.model import Architecture, Network
-from nlu_trainer.optimiser import choose_device
+from nlu_trainer.optimiser import choose_device, make_repeatable
 from nlu_trainer.pretrained import load_transformer
 from nlu_trainer.progress import Reporter
 from nlu_trainer.recipe import Recipe
@@ -29,7 +26,7 @@ def fit(
     recipe: Recipe,
     reporter: Reporter,
 ) -> Network:
-    _make_repeatable(recipe.seed)
+    make_repeatable(recipe.seed)
     sizes = replace(
         recipe.sizes, window=recipe.sizes.window if vocabulary.has_context else 1, max_tokens=reader.max_tokens
     )
@@ -49,11 +46,3 @@ def fit(
     if network.fusion:
         fit_prototypes(network.fusion.prototypes, bert, lessons.labels, recipe.seed)
     return network
-
-
-def _make_repeatable(seed: int) -> None:
-    # cuBLAS repeats its results only with a fixed workspace.
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.use_deterministic_algorithms(True)
-    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-    torch.manual_seed(seed)

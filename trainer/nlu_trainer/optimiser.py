@@ -1,5 +1,6 @@
 """The optimisation loop that every training stage shares."""
 
+import os
 from collections.abc import Callable, Iterable
 
 import torch
@@ -8,6 +9,14 @@ from torch import Tensor, nn
 
 def choose_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def make_repeatable(seed: int) -> None:
+    # cuBLAS repeats its results only with a fixed workspace.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.use_deterministic_algorithms(True)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    torch.manual_seed(seed)
 
 
 def reduced_precision(device: torch.device) -> torch.autocast:

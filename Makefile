@@ -1,0 +1,53 @@
+# Each target sets up what it needs: Python packages in .venv, and other programs in .tools.
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+BIN := .venv/bin
+VENV := .venv/.installed
+TRITON := .tools/triton/.installed
+DEMO_MODEL := models/restaurant
+
+.PHONY: demo test lint stubs tools pin
+
+demo: $(DEMO_MODEL)/model.json
+	$(BIN)/python examples/demo.py $(DEMO_MODEL)
+
+test: lint tools
+	$(BIN)/pytest
+
+lint: $(VENV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy examples/*.py benchmarks
+	$(BIN)/lint-imports
+	$(BIN)/buf lint protos
+	rm -rf build/stubs && mkdir -p build/stubs
+	$(MAKE) --no-print-directory stubs STUBS=build/stubs
+	diff -r -x __init__.py -x __pycache__ build/stubs/nlu_client/v1 clients/python/nlu_client/v1 \
+		|| { echo "The generated stubs are out of date: run 'make stubs'."; exit 1; }
+
+STUBS ?= clients/python
+stubs: $(VENV)
+	$(BIN)/python -m grpc_tools.protoc -Inlu_client/v1=protos/nlu/v1 nlu_client/v1/nlu.proto \
+		--python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS)
+
+tools: $(TRITON)
+	scripts/install-redis
+
+# Records the versions now in .venv as the ones to install.
+pin:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+
+$(DEMO_MODEL)/model.json: $(VENV) examples/restaurant/train.csv examples/restaurant/validation.csv
+	$(BIN)/nlu-cli train examples/restaurant/train.csv --validation examples/restaurant/validation.csv --out $(DEMO_MODEL)
+
+$(VENV): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,dev]'
+	touch $@
+
+# NVIDIA's wheel holds a real tritonserver, for Linux only. Its Python dependencies are not needed, and pin an old NumPy.
+$(TRITON): | $(VENV)
+	mkdir -p $(@D)
+	[ "$$(uname)" != Linux ] || $(BIN)/pip install --quiet --upgrade --no-deps --target $(@D) nvidia-pytriton==0.7.0
+	touch $@

@@ -1,0 +1,143 @@
+"""Checks and times the networks on a GPU: `python benchmarks/gpu.py`.
+
+It needs only torch and transformers, and no network: the architectures are the real ones, with random weights. It
+trains a few steps, loads TorchScript that was exported on the CPU onto the GPU, compares the two, and times the served
+path beside eager `transformers`. `--device cpu` tries the script itself on a machine with no GPU.
+"""
+
+import argparse
+import copy
+import io
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from transformers import BertConfig, BertModel
+
+# The project itself need not be installed.
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "trainer"))
+
+from nlu_trainer.export.torchscript import to_torchscript
+from nlu_trainer.network.model import Architecture, Network
+from nlu_trainer.optimiser import make_repeatable, minimise, reduced_precision
+from nlu_trainer.recipe import Recipe
+from nlu_trainer.triplets import triplet_loss
+
+MINILM = BertConfig(hidden_size=384, num_hidden_layers=6, num_attention_heads=12, intermediate_size=1536)
+INTENTS, TOKENS, STEPS = 77, 16, 12
+# Answers must agree between devices to this confidence.
+TOLERANCE = 0.001
+
+Inputs = dict[str, Tensor]
+
+
+def make_inputs(batch: int, window: int, device: torch.device) -> Inputs:
+    generator = torch.Generator().manual_seed(batch)
+    inputs = {
+        "ids": torch.randint(1_000, MINILM.vocab_size, (batch, TOKENS), generator=generator),
+        "lengths": torch.randint(TOKENS // 2, TOKENS + 1, (batch, 1), generator=generator),
+        "history": torch.randn(batch, window - 1, MINILM.hidden_size, generator=generator) / MINILM.hidden_size**0.5,
+        "speakers": (torch.arange(window).flip(0) % 2 + 1).repeat(batch, 1),
+    }
+    return {name: tensor.to(device) for name, tensor in inputs.items()}
+
+
+def first_pass(graphs: dict[str, nn.Module], inputs: Inputs) -> tuple[Tensor, ...]:
+    vector = graphs["rmcnn"](inputs["ids"], inputs["lengths"])
+    vectors = torch.cat([inputs["history"], vector.unsqueeze(1)], dim=1)
+    return *graphs["context"](vectors, inputs["speakers"], inputs["speakers"]), vector
+
+
+def both_passes(graphs: dict[str, nn.Module], inputs: Inputs) -> tuple[Tensor, ...]:
+    state = first_pass(graphs, inputs)[2]
+    return tuple(graphs["fusion"](state, graphs["bert"](inputs["ids"], inputs["lengths"])))
+
+
+def train(device: torch.device) -> tuple[Network, list[float]]:
+    recipe = Recipe()
+    make_repeatable(recipe.seed)
+    network = Network(BertModel(MINILM), Architecture(INTENTS, 2, 1024, recipe.sizes)).to(device)
+    inputs, labels = make_inputs(32, recipe.sizes.window, device), torch.arange(32, device=device) // 2
+    losses: list[float] = []
+
+    def loss() -> Tensor:
+        logits, _, state, rmcnn = first_pass(network.graphs, inputs)
+        with reduced_precision(device):
+            bert = network.bert(inputs["ids"], inputs["lengths"])
+        total = cross_entropy(logits, labels) + cross_entropy(network.graphs["fusion"](state, bert)[0], labels)
+        total += triplet_loss(rmcnn, labels, recipe.triplet_margin) + triplet_loss(bert, labels, recipe.triplet_margin)
+        losses.append(total.item())
+        return total
+
+    minimise(loss, {network: 2e-4}, STEPS, range(STEPS))
+    for name, buffer in network.named_buffers():
+        if name.endswith("prototypes.vectors"):
+            buffer.copy_(nn.functional.normalize(torch.randn_like(buffer), dim=1))
+    return network.eval(), losses
+
+
+def milliseconds(work: Callable[[], Tensor], seconds: float) -> float:
+    """The median time of a call, up to its result reaching the CPU."""
+    for _ in range(3):
+        work().cpu()
+    times: list[float] = []
+    while sum(times) < seconds:
+        started = time.perf_counter()
+        work().cpu()
+        times.append(time.perf_counter() - started)
+    return 1000 * statistics.median(times)
+
+
+def time_paths(graphs: dict[str, nn.Module], eager: nn.Module, inputs: Inputs, seconds: float) -> str:
+    mask = torch.arange(TOKENS, device=inputs["ids"].device) < inputs["lengths"]
+    baseline = milliseconds(lambda: eager(inputs["ids"], mask.long()).last_hidden_state.mean(1), seconds)
+    fast = milliseconds(lambda: first_pass(graphs, inputs)[0], seconds)
+    full = milliseconds(lambda: both_passes(graphs, inputs)[0], seconds)
+    return (
+        f"eager transformers {baseline:.2f} ms, RMCNN and context {fast:.2f} ms ({baseline / fast:.1f}x), "
+        f"with BERT and fusion too {full:.2f} ms ({baseline / full:.1f}x)"
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda", type=torch.device)
+    parser.add_argument("--seconds", default=2.0, type=float, help="how long to time each path")
+    parser.add_argument("--batches", default=[1, 256], type=int, nargs="+")
+    options = parser.parse_args()
+    device, cpu = options.device, torch.device("cpu")
+    if device.type == "cuda" and not torch.cuda.is_available():
+        parser.error("torch sees no CUDA GPU; --device cpu tries this script without one")
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{os.cpu_count()} CPU cores"
+    print(f"{name}, torch {torch.__version__}, FP32, {TOKENS} tokens")
+
+    network, losses = train(device)
+    repeatable = train(device)[1] == losses
+    print(f"training: loss {losses[0]:.2f} to {losses[-1]:.2f} in {STEPS} steps; the same again: {repeatable}")
+    torch.use_deterministic_algorithms(False)
+
+    eager = copy.deepcopy(network.bert.transformer)
+    files = {name: script.save_to_buffer() for name, script in to_torchscript(network.cpu()).items()}
+    graphs = {name: torch.jit.load(io.BytesIO(file), map_location=device) for name, file in files.items()}
+    window, worst = network.architecture.sizes.window, 0.0
+    # As Triton runs them.
+    with torch.inference_mode(), torch.jit.optimized_execution(False):
+        for batch in options.batches:
+            inputs = make_inputs(batch, window, device)
+            for path in (first_pass, both_passes):
+                wanted, got = path(network.graphs, make_inputs(batch, window, cpu)), path(graphs, inputs)
+                gaps = wanted[0].softmax(1) - got[0].cpu().softmax(1), wanted[1] - got[1].cpu()
+                worst = max(worst, *(gap.abs().nan_to_num(1.0).max().item() for gap in gaps))
+            print(f"batch {batch}: {time_paths(graphs, eager, inputs, options.seconds)}")
+    print(f"TorchScript on {device} against the CPU: confidence and nearness differ by at most {worst:.1e}")
+    return 0 if losses[-1] < losses[0] and repeatable and worst <= TOLERANCE else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

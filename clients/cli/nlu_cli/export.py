@@ -1,0 +1,25 @@
+"""`nlu-cli export`."""
+
+from pathlib import Path
+
+import click
+
+from nlu_cli.train_extra import train_extra
+
+
+@click.command()
+@click.argument("model", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--triton-repo",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="triton_repo",
+    metavar="DIR",
+    help="The repository to add to. Models that it already holds stay.",
+)
+def export(model: Path, triton_repo: Path) -> None:
+    """Add a model to a Triton model repository, as TorchScript."""
+    with train_extra():
+        from nlu_trainer.export import triton
+
+    for folder in triton.export(model, triton_repo):
+        click.echo(folder)

@@ -1,0 +1,69 @@
+"""Adds a model to a Triton model repository."""
+
+import tempfile
+from pathlib import Path
+
+import torch
+from google.protobuf import text_format
+from torch import Tensor
+from tritonclient.grpc import model_config_pb2 as triton
+
+from nlu_server.backends import MAX_BATCH
+from nlu_server.backends.triton import triton_model_name
+from nlu_server.errors import ModelError
+from nlu_server.manifest import Manifest
+from nlu_trainer.export.signatures import VARIABLE_INPUTS, Signature, signatures
+from nlu_trainer.export.torchscript import to_torchscript
+from nlu_trainer.folder import load_network
+
+_TYPES = {torch.long: triton.TYPE_INT64, torch.float32: triton.TYPE_FP32}
+_WARM_UP_BATCHES = (1, 32)
+_WARM_UP_LENGTH = 16
+
+
+def export(folder: Path, repository: Path) -> list[Path]:
+    """Write each of the model's graphs that the repository lacks, and return all their folders."""
+    manifest = Manifest.read(folder)
+    network = load_network(folder)
+    scripts, shapes = to_torchscript(network), signatures(network)
+    targets = {graph: repository / triton_model_name(manifest, graph) for graph in manifest.graphs}
+    try:
+        repository.mkdir(parents=True, exist_ok=True)
+        # A polling Triton passes over a folder whose name starts with a dot, so it never sees half a model.
+        with tempfile.TemporaryDirectory(prefix=".export-", dir=repository) as scratch:
+            for graph, target in targets.items():
+                if not target.exists():
+                    draft = Path(scratch, target.name)
+                    (draft / "1").mkdir(parents=True)
+                    with (draft / "1" / "model.pt").open("wb") as file:
+                        file.write(scripts[graph].save_to_buffer())
+                    (draft / "config.pbtxt").write_text(config_text(target.name, shapes[graph]), encoding="utf-8")
+                    draft.rename(target)
+    except OSError as error:
+        raise ModelError(f"cannot write to {repository}: {error}") from error
+    return list(targets.values())
+
+
+def config_text(name: str, signature: Signature) -> str:
+    """With no instance group, Triton runs the model on every GPU that it has, or else on the CPU."""
+    config = triton.ModelConfig(name=name, platform="pytorch_libtorch", backend="pytorch", max_batch_size=MAX_BATCH)
+    for tensor, example in signature.inputs.items():
+        config.input.add(name=tensor, data_type=_TYPES[example.dtype], dims=_dims(tensor, example, -1))
+    for position, (tensor, example) in enumerate(signature.outputs.items()):
+        config.output.add(name=f"{tensor}__{position}", data_type=_TYPES[example.dtype], dims=example.shape[1:])
+    # No queue delay: servers send batches already, and a lone turn would pay it at each graph.
+    config.dynamic_batching.SetInParent()
+    # TorchScript's optimiser stalls for about 100 ms on each new shape, and lengths change with every batch.
+    config.parameters["DISABLE_OPTIMIZED_EXECUTION"].string_value = "true"
+    for batch_size in _WARM_UP_BATCHES:
+        warm_up = config.model_warmup.add(name=f"batch_{batch_size}", batch_size=batch_size, count=2)
+        for tensor, example in signature.inputs.items():
+            zeros = warm_up.inputs[tensor]
+            zeros.data_type, zeros.zero_data = _TYPES[example.dtype], True
+            zeros.dims.extend(_dims(tensor, example, _WARM_UP_LENGTH))
+    return text_format.MessageToString(config, use_short_repeated_primitives=True)
+
+
+def _dims(tensor: str, example: Tensor, length: int) -> list[int]:
+    """The shape without the batch."""
+    return [length, *example.shape[2:]] if tensor in VARIABLE_INPUTS else list(example.shape[1:])
