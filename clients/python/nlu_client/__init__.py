@@ -1,1 +1,52 @@
-"""The Python SDK."""
+"""The Python SDK: `Client` blocks, and `AsyncClient` is for asyncio."""
+
+from nlu_client.blocking import Client, Conversation
+from nlu_client.client import AsyncClient
+from nlu_client.conversation import AsyncConversation
+from nlu_client.endpoint import Tls
+from nlu_client.errors import (
+    AuthenticationError,
+    ClientError,
+    ClosedError,
+    ConflictError,
+    ContextLostError,
+    DeadlineError,
+    DeletedError,
+    InvalidError,
+    TooOldError,
+)
+from nlu_client.records import (
+    OUT_OF_SCOPE,
+    Limits,
+    ModelInfo,
+    Prediction,
+    RankedIntent,
+    StoredConversation,
+    StoredTurn,
+    Turn,
+)
+
+__all__ = [
+    "OUT_OF_SCOPE",
+    "AsyncClient",
+    "AsyncConversation",
+    "AuthenticationError",
+    "Client",
+    "ClientError",
+    "ClosedError",
+    "ConflictError",
+    "ContextLostError",
+    "Conversation",
+    "DeadlineError",
+    "DeletedError",
+    "InvalidError",
+    "Limits",
+    "ModelInfo",
+    "Prediction",
+    "RankedIntent",
+    "StoredConversation",
+    "StoredTurn",
+    "Tls",
+    "TooOldError",
+    "Turn",
+]

@@ -1,0 +1,130 @@
+"""The asyncio client. The blocking one runs this same code."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+from nlu_client.batch import Batch, Piece, Result, model_version
+from nlu_client.conversation import AsyncConversation, read_stored
+from nlu_client.endpoint import Endpoint, Tls
+from nlu_client.errors import InvalidError
+from nlu_client.link import Link
+from nlu_client.records import ModelInfo, StoredConversation, Turn
+from nlu_client.registry import Registry
+from nlu_client.runtime import Runtime
+from nlu_client.runtime_asyncio import AsyncioRuntime
+from nlu_client.timing import Deadline
+from nlu_client.v1 import nlu_pb2 as pb
+
+TIMEOUT = 30.0
+STALL_TIMEOUT = 5.0
+REMEMBERED_CONVERSATIONS = 10_000
+RANKING_SIZE = 10
+
+# A batch request is allowed the time of one more turn for each so many that it holds.
+_TURNS_PER_EFFORT = 100
+
+
+class AsyncClient:
+    """A client for one event loop. It connects on first use, and all of its conversations share one stream.
+
+    Args:
+        address: `HOST:PORT`, or any other gRPC target.
+        token: Sent as `authorization: Bearer`.
+        tls: `Tls()` for a publicly signed server. None is plain text.
+        timeout: Seconds that a call may take, retries included, unless it names its own.
+        stall_timeout: Seconds of silence after which a connection is replaced.
+        remembered_conversations: How many conversations stay restorable after the caller has let go of them.
+    """
+
+    _runtime: ClassVar[Runtime] = AsyncioRuntime()
+
+    def __init__(
+        self,
+        address: str,
+        *,
+        token: str | None = None,
+        tls: Tls | None = None,
+        timeout: float = TIMEOUT,
+        stall_timeout: float = STALL_TIMEOUT,
+        remembered_conversations: int = REMEMBERED_CONVERSATIONS,
+    ) -> None:
+        if stall_timeout <= 0:
+            raise InvalidError(f"stall_timeout must be above 0, and is {stall_timeout}")
+        self._link = Link(self._runtime, Endpoint(address, token, tls), timeout, stall_timeout)
+        self._conversations = Registry(self._link, remembered_conversations)
+        self._info: ModelInfo | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Let go of the connections. Calls in progress raise `ClosedError`."""
+        await self._link.close()
+
+    def conversation(self, conversation_id: str | None = None, *, shared: bool = False) -> AsyncConversation:
+        """Start a conversation or go on with one. Without an id it gets a new one.
+
+        Pass `shared` if other clients add turns to it too: the store is then read before each turn.
+        """
+        conversation = self._conversations.find(conversation_id)
+        conversation.shared |= shared
+        return conversation
+
+    async def get_conversation(self, conversation_id: str, *, timeout: float | None = None) -> StoredConversation:
+        """Read what the server has stored. A conversation that is unknown or has expired has no turns."""
+        return StoredConversation.decode(await read_stored(self._link, conversation_id, self._link.deadline(timeout)))
+
+    async def delete_conversation(self, conversation_id: str, *, timeout: float | None = None) -> None:
+        """Erase a conversation, here and on the server."""
+        await self.conversation(conversation_id).delete(timeout=timeout)
+
+    async def model_info(self, *, timeout: float | None = None) -> ModelInfo:
+        """Describe the model and the server's limits."""
+        return await self._read_info(self._link.deadline(timeout))
+
+    async def label_texts(
+        self, texts: Sequence[str], *, ranking_size: int = RANKING_SIZE, timeout: float | None = None
+    ) -> list[Result]:
+        """Label utterances that stand alone, as `label_runs` does."""
+        if isinstance(texts, str):
+            raise InvalidError("texts must be a list, not one string")
+        runs = await self.label_runs([[Turn("", text)] for text in texts], ranking_size=ranking_size, timeout=timeout)
+        return [run[0] for run in runs]
+
+    async def label_runs(
+        self, runs: Sequence[Sequence[Turn]], *, ranking_size: int = RANKING_SIZE, timeout: float | None = None
+    ) -> list[list[Result]]:
+        """Label each turn in the context of those before it in its run, and store nothing.
+
+        A turn that is refused has its error in place of a prediction. There may be any number of turns: `timeout`
+        covers them all, and without it each request has its own, in keeping with its size.
+        """
+        overall = None if timeout is None else Deadline(timeout)
+        batch = Batch(runs, ranking_size)
+        info = self._info or await self._read_info(overall or self._link.deadline(None))
+        while piece := batch.next_piece(info):
+            info = await self._label_piece(piece, info, overall)
+        return batch.results
+
+    async def _label_piece(self, piece: Piece, info: ModelInfo, overall: Deadline | None) -> ModelInfo:
+        """Answer the piece, unless it was cut for a server that has changed since. Return what to cut the next by."""
+        effort = 1 + piece.turns / _TURNS_PER_EFFORT
+        deadline = overall or Deadline(self._link.timeout * effort)
+        try:
+            response = await self._link.call("LabelBatch", piece.request, deadline, effort)
+        except InvalidError:
+            latest = await self._read_info(deadline)
+            if latest.limits == info.limits:
+                raise
+            return latest
+        latest = info if model_version(response) in (None, info.model_version) else await self._read_info(deadline)
+        if latest.window <= info.window:
+            piece.record(response)
+        return latest
+
+    async def _read_info(self, deadline: Deadline) -> ModelInfo:
+        self._info = ModelInfo.decode(await self._link.call("GetModelInfo", pb.GetModelInfoRequest(), deadline))
+        return self._info

@@ -1,0 +1,190 @@
+"""The rules that store each turn once and in order, whatever fails on the way."""
+
+from collections.abc import Sequence
+from itertools import count
+
+from nlu_client.errors import (
+    ClientError,
+    ConflictError,
+    DeadlineError,
+    DeletedError,
+    GapError,
+    InvalidError,
+    SupersededError,
+    TooOldError,
+)
+from nlu_client.link import Link
+from nlu_client.outbox import Entry, Outbox, new_id
+from nlu_client.records import Prediction, Turn
+from nlu_client.timing import Deadline, pause_after
+from nlu_client.transcript import Transcript
+from nlu_client.v1 import nlu_pb2 as pb
+
+# The server's ways of saying that a turn's number does not follow what it has stored.
+_OUT_OF_STEP = (ConflictError, GapError, TooOldError)
+
+
+async def read_stored(link: Link, conversation_id: str, deadline: Deadline) -> pb.GetConversationResponse:
+    request = pb.GetConversationRequest(conversation_id=conversation_id)
+    stored: pb.GetConversationResponse = await link.call("GetConversation", request, deadline)
+    return stored
+
+
+class AsyncConversation:
+    """One conversation, from `AsyncClient.conversation`. Any number of tasks may use it at once.
+
+    Every turn is numbered, even among several writers: the server would take an unnumbered turn for the first of a
+    new conversation if the store had lost the old one, and label it without its context.
+    """
+
+    def __init__(self, link: Link, conversation_id: str | None) -> None:
+        self.id = new_id() if conversation_id is None else conversation_id
+        self.shared = False
+        self._link = link
+        self._transcript = Transcript(is_current=conversation_id is None)
+        self._outbox = Outbox()
+        # Held while a committed turn is in flight, and for any use of the transcript.
+        self._lock = link.runtime.lock()
+        # The id of the last turn said, which overtakes any interim one before it.
+        self._latest = ""
+
+    async def say(
+        self,
+        speaker: str,
+        text: str,
+        *,
+        context_only: bool = False,
+        allowed_intents: Sequence[str] = (),
+        turn_id: str | None = None,
+        timeout: float | None = None,
+    ) -> Prediction:
+        """Store a turn and return its label. Turns are stored in the order of the calls.
+
+        After a `DeadlineError` or a cancellation the turn is still stored, once, ahead of the next one. Saying the
+        very same turn next counts as trying again, and returns its prediction. A `turn_id` of your own makes a turn
+        safe to repeat from any process.
+        """
+        deadline = self._link.deadline(timeout)
+        entry = self._outbox.add(Turn(speaker, text, context_only, allowed_intents), self.id, turn_id)
+        self._latest = entry.message.turn_id
+        try:
+            await self._acquire(deadline)
+            try:
+                while entry.outcome is None and (first := self._outbox.first()):
+                    self._outbox.settle(first, await self._commit(first, deadline))
+            finally:
+                self._lock.release()
+        except BaseException as error:
+            if isinstance(error, ClientError) and not isinstance(error, DeadlineError):
+                self._outbox.settle(entry, error)
+            else:
+                self._outbox.abandon(entry)
+            raise
+        assert entry.outcome is not None
+        if isinstance(entry.outcome, ClientError):
+            raise entry.outcome
+        return Prediction.decode(entry.outcome)
+
+    async def interim(
+        self, speaker: str, text: str, *, allowed_intents: Sequence[str] = (), timeout: float | None = None
+    ) -> Prediction | None:
+        """Label a partial transcript in context, and store nothing. Return None if a later turn overtook it."""
+        deadline = self._link.deadline(timeout)
+        turn = Turn(speaker, text, allowed_intents=allowed_intents).encode(self.id, new_id())
+        turn.interim = True
+        self._latest = turn.turn_id
+        for refusals in count():
+            await self._acquire(deadline)
+            try:
+                while self._latest == turn.turn_id and (first := self._outbox.first()):
+                    self._outbox.settle(first, await self._commit(first, deadline))
+                if self._latest != turn.turn_id:
+                    return None
+                await self._catch_up(refusals, deadline)
+                turn.turn_number = self._transcript.next_number
+                request = self._transcript.with_history(turn)
+            finally:
+                self._lock.release()
+            # Sent without the lock, so that it never holds up a committed turn.
+            try:
+                return Prediction.decode(await self._send_interim(request, deadline))
+            except SupersededError:
+                break
+            except _OUT_OF_STEP:
+                continue
+        return None
+
+    async def delete(self, *, timeout: float | None = None) -> None:
+        """Erase the conversation, here and on the server."""
+        deadline = self._link.deadline(timeout)
+        await self._acquire(deadline)
+        try:
+            self._forget()
+            await self._link.call("DeleteConversation", pb.DeleteConversationRequest(conversation_id=self.id), deadline)
+        finally:
+            self._lock.release()
+
+    async def _commit(self, entry: Entry, deadline: Deadline) -> pb.Prediction | ClientError:
+        """Return the oldest turn's outcome. What is not that turn's own fault is raised, and it stays first in line."""
+        turn = entry.message
+
+        async def attempt() -> pb.Prediction:
+            entry.sends += 1
+            return await self._link.exchange(self._transcript.with_history(turn), deadline)
+
+        refusals = 0
+        while True:
+            try:
+                # A turn that may already be stored keeps its number until the server refuses that.
+                if refusals or not turn.turn_number:
+                    await self._catch_up(refusals, deadline)
+                    self._number(entry)
+                prediction = await self._link.retry(attempt, deadline)
+            except _OUT_OF_STEP as error:
+                if self._is_final(entry, error):
+                    return error
+                refusals += 1
+            except InvalidError as error:
+                return error
+            except DeletedError:
+                self._forget()
+                raise
+            else:
+                self._transcript.acknowledge(turn, prediction.turn_number)
+                return prediction
+
+    def _number(self, entry: Entry) -> None:
+        entry.message.turn_number = self._transcript.number_of(entry.message.turn_id) or self._transcript.next_number
+        entry.sends = 0
+
+    def _is_final(self, entry: Entry, error: ClientError) -> bool:
+        """Whether sending the turn under another number could store it twice."""
+        if isinstance(error, GapError):
+            return False
+        is_known = self._transcript.number_of(entry.message.turn_id) is not None
+        return is_known or (isinstance(error, TooOldError) and entry.sends > 1)
+
+    async def _send_interim(self, turn: pb.Turn, deadline: Deadline) -> pb.Prediction:
+        async def attempt() -> pb.Prediction:
+            if self._latest != turn.turn_id:
+                raise SupersededError
+            return await self._link.exchange(turn, deadline)
+
+        return await self._link.retry(attempt, deadline)
+
+    async def _catch_up(self, refusals: int, deadline: Deadline) -> None:
+        """Read the store, if it may hold something other than the transcript."""
+        if refusals > 1:
+            # Writers that keep colliding take turns by chance.
+            await self._link.runtime.sleep(min(pause_after(refusals - 2), deadline.remaining))
+        if refusals or self.shared or not self._transcript.is_current:
+            self._transcript.compare(await read_stored(self._link, self.id, deadline))
+
+    async def _acquire(self, deadline: Deadline) -> None:
+        if not await self._lock.acquire(deadline.remaining):
+            raise self._link.overdue(deadline, ": an earlier turn is still in flight")
+
+    def _forget(self) -> None:
+        """Keep nothing that could bring a deleted conversation back once the store has forgotten the deletion."""
+        self._transcript.forget()
+        self._outbox.forget()

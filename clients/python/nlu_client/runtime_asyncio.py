@@ -1,0 +1,119 @@
+"""Waiting on an event loop."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message
+
+from nlu_client.endpoint import CHANNEL_OPTIONS, Endpoint
+from nlu_client.errors import RetryableError, from_status
+from nlu_client.runtime import Listener
+from nlu_client.v1 import nlu_pb2 as pb
+from nlu_client.v1.nlu_pb2_grpc import IntentServiceStub
+
+
+def _connect(endpoint: Endpoint) -> grpc.aio.Channel:
+    if endpoint.credentials:
+        return grpc.aio.secure_channel(endpoint.address, endpoint.credentials, CHANNEL_OPTIONS)
+    return grpc.aio.insecure_channel(endpoint.address, CHANNEL_OPTIONS)
+
+
+class _Lock:
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+
+    async def acquire(self, timeout: float) -> bool:
+        try:
+            async with asyncio.timeout(timeout):
+                return await self._lock.acquire()
+        except TimeoutError:
+            return False
+
+    def release(self) -> None:
+        self._lock.release()
+
+
+class _Mailbox:
+    def __init__(self) -> None:
+        self._response: pb.StreamTurnsResponse | None = None
+        self._woken = asyncio.Event()
+
+    def put(self, response: pb.StreamTurnsResponse | None) -> None:
+        self._response = self._response or response
+        self._woken.set()
+
+    async def get(self, timeout: float) -> pb.StreamTurnsResponse | None:
+        timer = asyncio.get_running_loop().call_later(timeout, self._woken.set)
+        try:
+            await self._woken.wait()
+        finally:
+            timer.cancel()
+        self._woken.clear()
+        return self._response
+
+
+class _Channel:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._channel = _connect(endpoint)
+        self._stub = IntentServiceStub(self._channel)
+        self._metadata = endpoint.metadata
+
+    async def call(self, method: str, request: Message, timeout: float) -> Any:
+        task = asyncio.current_task()
+        assert task is not None
+        cancellations = task.cancelling()
+        try:
+            return await getattr(self._stub, method)(request, timeout=timeout, metadata=self._metadata)
+        except grpc.RpcError as error:
+            raise from_status(error) from None
+        except asyncio.CancelledError:
+            # Closing a channel raises this in its callers, though nobody cancelled them.
+            if task.cancelling() > cancellations:
+                raise
+            raise RetryableError("the connection was closed") from None
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+
+class _StreamCall:
+    def __init__(self, endpoint: Endpoint, listener: Listener) -> None:
+        self._requests: asyncio.Queue[pb.StreamTurnsRequest | None] = asyncio.Queue()
+        self._channel = _connect(endpoint)
+        self._call = IntentServiceStub(self._channel).StreamTurns(self._queued(), metadata=endpoint.metadata)
+        self._reader = asyncio.create_task(self._read(listener))
+
+    def send(self, request: pb.StreamTurnsRequest) -> None:
+        self._requests.put_nowait(request)
+
+    async def close(self) -> None:
+        self._call.cancel()
+        await asyncio.wait([self._reader])
+
+    async def _queued(self) -> AsyncIterator[pb.StreamTurnsRequest]:
+        while (request := await self._requests.get()) is not None:
+            yield request
+
+    async def _read(self, listener: Listener) -> None:
+        failure = None
+        try:
+            async for response in self._call:
+                listener.receive(response)
+        except grpc.RpcError as error:
+            failure = from_status(error)
+        finally:
+            listener.end(failure)
+            self._requests.put_nowait(None)
+            await self._channel.close()
+
+
+class AsyncioRuntime:
+    lock = _Lock
+    mailbox = _Mailbox
+    channel = _Channel
+    stream = _StreamCall
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)

@@ -1,0 +1,78 @@
+"""One StreamTurns call, which carries the turns of all of a client's conversations."""
+
+from copy import copy
+
+from nlu_client.endpoint import Endpoint
+from nlu_client.errors import AuthenticationError, ClientError, RetryableError, UnansweredError, from_turn_error
+from nlu_client.runtime import Mailbox, Runtime
+from nlu_client.timing import Deadline, Silence, pause_after
+from nlu_client.v1 import nlu_pb2 as pb
+
+_MOST_DOUBLINGS = 3
+
+
+class Stream:
+    """Matches each response to the caller that waits for it. A stream that has ended is replaced, never reopened."""
+
+    def __init__(self, runtime: Runtime, endpoint: Endpoint, stall_timeout: float, previous: "Stream | None") -> None:
+        self._runtime = runtime
+        self._waiting: dict[tuple[str, str], Mailbox] = {}
+        self._silence = Silence()
+        self._failure: ClientError | None = None
+        self._rest: Deadline | None = None
+        # Both count streams since the last answer. A server that is only slow gets longer each time.
+        self._failures: int = previous._failures if previous else 0
+        self._stalls: int = previous._stalls if previous else 0
+        self._patience = stall_timeout * 2 ** min(self._stalls, _MOST_DOUBLINGS)
+        self._call = runtime.stream(endpoint, self)
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether to replace it. Until then it repeats its failure, so that many callers make one new connection."""
+        return self._rest is not None and not self._rest.remaining
+
+    async def exchange(self, turn: pb.Turn, deadline: Deadline) -> pb.Prediction:
+        """Send a turn once, and wait for its answer for as long as the stream lives."""
+        key = turn.conversation_id, turn.turn_id
+        mailbox = self._waiting[key] = self._runtime.mailbox()
+        try:
+            if self._failure is None:
+                self._call.send(pb.StreamTurnsRequest(turn=turn))
+            while self._failure is None:
+                self._silence.asked()
+                response = await mailbox.get(min(deadline.remaining, self._patience))
+                if response is not None:
+                    if response.HasField("error"):
+                        raise from_turn_error(response.error)
+                    return response.prediction
+                if self._failure is None and self._silence.has_lasted(self._patience):
+                    self._stalls += 1
+                    await self.close(RetryableError("the server stopped answering"))
+                elif not deadline.remaining:
+                    raise UnansweredError("the turn is still unanswered")
+            raise copy(self._failure)
+        finally:
+            del self._waiting[key]
+
+    def receive(self, response: pb.StreamTurnsResponse) -> None:
+        self._silence.answered()
+        self._failures = self._stalls = 0
+        result = response.error if response.HasField("error") else response.prediction
+        if mailbox := self._waiting.get((result.conversation_id, result.turn_id)):
+            mailbox.put(response)
+
+    def end(self, failure: ClientError | None) -> None:
+        if self._failure is not None:
+            return
+        # Apart from a refused token, a stream's status is not the fault of the turns that it happened to carry.
+        if not isinstance(failure, AuthenticationError):
+            failure = RetryableError(str(failure or "the server ended the stream"))
+        self._failure = failure
+        self._rest = Deadline(pause_after(self._failures) if self._failures else 0)
+        self._failures += 1
+        for mailbox in self._waiting.copy().values():
+            mailbox.put(None)
+
+    async def close(self, failure: ClientError | None = None) -> None:
+        self.end(failure)
+        await self._call.close()
