@@ -1,0 +1,65 @@
+"""`nlu-cli serve`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nlu_server.settings import Settings
+
+_PORT = click.IntRange(0, 65535)
+_COUNT = click.IntRange(1, 2**31 - 1)
+_SECONDS = click.FloatRange(0, 10**9, min_open=True)
+_SECONDS_OR_OFF = click.FloatRange(0, 10**9)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _option(flag: str, metavar: str | None, kind: Any, text: str, **more: Any) -> Callable[[Any], Any]:
+    """An option whose variable and default follow from its name."""
+    name = flag.removeprefix("--").replace("-", "_")
+    if default := getattr(Settings, name, None):
+        more["default"] = default
+    return click.option(flag, metavar=metavar, type=kind, help=text, envvar=f"NLU_{name.upper()}", **more)
+
+
+@click.command(epilog="Each option is also a variable: --redis-prefix is NLU_REDIS_PREFIX.")
+@_option("--model", "FOLDER", click.Path(path_type=Path), "The model, or a link to it.", required=True)
+@_option("--host", "HOST", str, "Where to listen. Beyond loopback, calls must be guarded.")
+@_option("--port", "PORT", _PORT, "For gRPC. 0 takes a free one, which the log names.")
+@_option("--health-port", "PORT", _PORT, "Also serve health alone here, without TLS.")
+@_option("--metrics-port", "PORT", _PORT, "Serve Prometheus metrics here.")
+@_option("--triton", "HOST:PORT", str, "Run the model in this Triton, not in this process.")
+@_option("--threads", "N", _COUNT, "Threads for each stage of the model.  [default: the cores available]")
+@_option("--reload-interval", "SECONDS", _SECONDS_OR_OFF, "How often to look for a new model. 0 is on SIGHUP only.")
+@_option(
+    "--redis", "URL", str, "Keep conversations here, not in memory: redis://, redis+sentinel://, redis+cluster://."
+)
+@_option("--redis-password", "PASSWORD", str, "For a URL that holds none.")
+@_option("--redis-prefix", "TEXT", str, "Begins every key. Deployments that share a Redis each need their own.")
+@_option("--redis-timeout", "SECONDS", _SECONDS, "How long to wait for Redis.")
+@_option("--conversation-ttl", "SECONDS", _SECONDS, "How long a conversation outlives its last turn.")
+@_option("--memory-store-mb", "MB", _COUNT, "Memory for conversations when there is no Redis.")
+@_option("--cache-mb", "MB", click.IntRange(0), "Memory for recent turns, which saves reading them back.")
+@_option("--token", "TOKEN", str, "Require this bearer token. Repeat to accept any of several.", multiple=True)
+@_option("--tls-cert", "FILE", _FILE, "Serve TLS with this certificate chain.")
+@_option("--tls-key", "FILE", _FILE, "The certificate's private key.")
+@_option("--tls-client-ca", "FILE", _FILE, "Require client certificates signed by this authority.")
+@_option("--trusted-network", None, bool, "Listen beyond loopback with no token or client certificate.", is_flag=True)
+@_option("--max-text-characters", "N", _COUNT, "In one turn.")
+@_option("--max-identifier-characters", "N", _COUNT, "In a conversation id, turn id or speaker.")
+@_option("--max-batch-turns", "N", _COUNT, "In one LabelBatch call.")
+@_option("--max-streams", "N", _COUNT, "Open at once.")
+@_option("--max-queued-turns", "N", _COUNT, "Of each kind (committed, interim, batch), before more are refused.")
+@_option("--max-connection-age", "SECONDS", _SECONDS_OR_OFF, "Then clients reconnect, and so rebalance. 0 is never.")
+@_option("--drain-timeout", "SECONDS", _SECONDS_OR_OFF, "How long SIGTERM waits for the turns in flight.")
+@_option("--log-level", None, click.Choice(["info", "warning", "error"], case_sensitive=False), "The least to log.")
+def serve(**options: Any) -> None:
+    """Serve a model over gRPC."""
+    settings = Settings(**options)
+    if problem := settings.problem():
+        raise click.UsageError(problem)
+
+    from nlu_server import server
+
+    server.serve(settings)

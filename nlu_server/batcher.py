@@ -1,0 +1,65 @@
+"""Gathers single requests into batches."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Generic, TypeVar
+
+from nlu_server.errors import UnavailableError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Batcher(Generic[Item, Result]):
+    """Runs whatever has arrived as soon as it can: a lone item never waits, and batches grow with the load."""
+
+    def __init__(self, run: Callable[[list[Item]], Awaitable[Sequence[Result]]], max_size: int, concurrency: int):
+        self._run = run
+        self._max_size = max_size
+        self._concurrency = concurrency
+        self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
+        self._workers: set[asyncio.Task[None] | None] = set()
+
+    def submit(self, item: Item) -> asyncio.Future[Result]:
+        """Queue an item. Cancelling the future withdraws it, unless its batch has started."""
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Result] = loop.create_future()
+        self._waiting.append((item, future))
+        if len(self._workers) < self._concurrency:
+            self._workers.add(loop.create_task(self._work()))
+        return future
+
+    async def _work(self) -> None:
+        try:
+            while self._waiting:
+                taken = (self._waiting.popleft() for _ in range(min(self._max_size, len(self._waiting))))
+                if batch := [(item, future) for item, future in taken if not future.cancelled()]:
+                    await self._settle(batch)
+        finally:
+            self._workers.discard(asyncio.current_task())
+
+    async def _settle(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
+        try:
+            results = await self._run([item for item, _ in batch])
+        except UnavailableError as error:
+            # Those in the queue would each sit through the same timeout, one batch after another.
+            _fail((future for _, future in (*batch, *self._waiting)), error)
+            self._waiting.clear()
+        except Exception as error:
+            if len(batch) == 1:
+                _fail([batch[0][1]], error)
+                return
+            # One item may be to blame, and it must fail alone.
+            for member in batch:
+                await self._settle([member])
+        else:
+            for (_, future), result in zip(batch, results, strict=True):
+                if not future.done():
+                    future.set_result(result)
+
+
+def _fail(futures: Iterable[asyncio.Future[Result]], error: Exception) -> None:
+    for future in futures:
+        if not future.done():
+            future.set_exception(error)

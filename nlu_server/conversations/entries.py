@@ -1,0 +1,72 @@
+"""A turn as the bytes that a store keeps. docs/serving.md describes the layout."""
+
+import hashlib
+import os
+import struct
+from typing import NamedTuple
+
+from nlu_client.v1 import nlu_pb2 as pb
+from nlu_server.errors import UnavailableError
+from nlu_server.stores import STAMP_SIZE
+
+FORMAT_VERSION = 1
+
+# The stamp, the format, the digests of the turn's id and options, its number, and the size of its StoredTurn.
+_HEADER = struct.Struct(f"<{STAMP_SIZE}sB8s8sII")
+_NO_DIGEST = bytes(8)
+
+
+class Entry(NamedTuple):
+    stamp: bytes
+    id_digest: bytes
+    options_digest: bytes
+    number: int
+    # Left unparsed, because most entries that are read are too far back to be context.
+    packed_turn: bytes
+    # Made by the model that the turn's prediction names. Empty if there is none.
+    vector: bytes
+
+    @classmethod
+    def new(cls, request: pb.Turn, number: int, prediction: pb.Prediction | None, vector: bytes | None) -> "Entry":
+        turn = pb.StoredTurn(
+            turn_number=number,
+            turn_id=request.turn_id,
+            speaker=request.speaker,
+            text=request.text,
+            prediction=prediction,
+        )
+        digests = id_digest(request), options_digest(request)
+        return cls(os.urandom(STAMP_SIZE), *digests, number, turn.SerializeToString(), vector or b"")
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Entry":
+        if len(data) < _HEADER.size or data[STAMP_SIZE] != FORMAT_VERSION:
+            raise UnavailableError(
+                f"the conversation is not stored in format {FORMAT_VERSION}, which this server reads"
+            )
+        stamp, _, turn_id, options, number, size = _HEADER.unpack_from(data)
+        end = _HEADER.size + size
+        return cls(stamp, turn_id, options, number, data[_HEADER.size : end], data[end:])
+
+    def pack(self) -> bytes:
+        size = len(self.packed_turn)
+        header = _HEADER.pack(self.stamp, FORMAT_VERSION, self.id_digest, self.options_digest, self.number, size)
+        return b"".join((header, self.packed_turn, self.vector))
+
+    def turn(self) -> pb.StoredTurn:
+        return pb.StoredTurn.FromString(self.packed_turn)
+
+
+def id_digest(request: pb.Turn) -> bytes:
+    return _digest(request.turn_id) if request.turn_id else _NO_DIGEST
+
+
+def options_digest(request: pb.Turn) -> bytes:
+    """Stands for what shapes a turn's prediction besides its speaker and text."""
+    if not (request.context_only or request.allowed_intents):
+        return _NO_DIGEST
+    return _digest("\0".join([str(int(request.context_only)), *sorted(set(request.allowed_intents))]))
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=len(_NO_DIGEST)).digest()

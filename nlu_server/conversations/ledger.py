@@ -1,0 +1,97 @@
+"""Labels a turn against its conversation and stores it, unless another writer got there first: then it starts over."""
+
+from collections.abc import Sequence
+
+from cachetools import TTLCache
+
+from nlu_client.v1 import nlu_pb2 as pb
+from nlu_server import metrics
+from nlu_server.conversations import order
+from nlu_server.conversations.entries import Entry
+from nlu_server.conversations.recent import Recent
+from nlu_server.inference import Model
+from nlu_server.messages import prediction_of, turn_of
+from nlu_server.refusals import RefusedError, refuse_if_invalid
+from nlu_server.stores import START, Store, Tail
+
+# Each attempt that fails is another writer's success, so this many means a conversation is being flooded.
+_MAX_ATTEMPTS = 100
+
+
+class Ledger:
+    """The conversations in a store. Any number of ledgers may share one."""
+
+    def __init__(self, store: Store, ttl: float, cache_bytes: int) -> None:
+        self._store = store
+        self._cache: TTLCache[str, Recent] = TTLCache(cache_bytes, ttl, getsizeof=Recent.size)
+
+    async def answer(self, request: pb.Turn, model: Model) -> pb.Prediction:
+        """Label a well-formed turn and, unless it is interim or was stored before, store it."""
+        conversation_id = request.conversation_id
+        turn = turn_of(request)
+        # Not yet a reason to refuse: the turn may have been answered by a model that had its intents.
+        problem = model.pipeline.problem(turn)
+        recent = await self._recall(request, model)
+        for _ in range(_MAX_ATTEMPTS):
+            restored: list[Entry] = []
+            if problem or not recent.is_followed_by(request):
+                log = order.unbroken(_entries(await self._store.read(conversation_id)))
+                if first_answer := order.first_answer(log, request):
+                    metrics.REPLAYS.inc()
+                    return first_answer
+                refuse_if_invalid(problem)
+                restored = order.missing_history(log, request, recent.window)
+                recent = Recent.empty(model.pipeline.manifest).extended(log)
+
+            before = recent.extended(restored)
+            label = await model.label((*before.context, turn), request.interim)
+            prediction = prediction_of(label, request, before.next_number, model.version)
+            if request.interim:
+                self._remember(conversation_id, recent)
+                return prediction
+
+            entry = Entry.new(request, before.next_number, prediction, turn.vector)
+            tail = await self._store.append(conversation_id, recent.stamp, [new.pack() for new in (*restored, entry)])
+            # An append whose reply was lost is sent again, and then finds its own entry in the way.
+            if tail is None or any(other.startswith(entry.stamp) for other in tail.entries):
+                if restored:
+                    metrics.RESTORED.inc(len(restored))
+                self._remember(conversation_id, before.extended([entry]))
+                return prediction
+            recent = _caught_up(recent, tail)
+        raise RefusedError(pb.ERROR_REASON_OVERLOADED, "other writers to this conversation kept getting there first")
+
+    async def read(self, conversation_id: str) -> pb.GetConversationResponse:
+        log = order.unbroken([Entry.unpack(data) for data in (await self._store.read(conversation_id)).entries])
+        turns = [entry.turn() for entry in log]
+        return pb.GetConversationResponse(turns=turns, next_turn_number=order.next_number(log))
+
+    async def delete(self, conversation_id: str) -> None:
+        await self._store.delete(conversation_id)
+        self._cache.pop(conversation_id, None)
+
+    async def _recall(self, request: pb.Turn, model: Model) -> Recent:
+        recent = self._cache.get(request.conversation_id)
+        if recent is None or recent.model_version != model.version:
+            recent = Recent.empty(model.pipeline.manifest)
+        # An interim turn is never appended, so only a read can show that what is remembered is current.
+        elif not (request.interim or recent.shared or request.turn_number > recent.next_number):
+            return recent
+        return _caught_up(recent, await self._store.read(request.conversation_id, recent.stamp))
+
+    def _remember(self, conversation_id: str, recent: Recent) -> None:
+        try:
+            self._cache[conversation_id] = recent
+        except ValueError:  # It is larger than the whole cache.
+            self._cache.pop(conversation_id, None)
+
+
+def _entries(tail: Tail) -> Sequence[Entry]:
+    if tail.deleted:
+        raise RefusedError(pb.ERROR_REASON_DELETED, "the conversation was deleted")
+    return [Entry.unpack(data) for data in tail.entries]
+
+
+def _caught_up(recent: Recent, tail: Tail) -> Recent:
+    known = recent if tail.follows else Recent(recent.model_version, recent.window)
+    return known.extended(_entries(tail))._replace(shared=bool(tail.entries) and recent.stamp != START)

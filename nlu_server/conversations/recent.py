@@ -1,0 +1,70 @@
+"""What a server remembers of a conversation, so that its next turn needs no read."""
+
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nlu_client.v1 import nlu_pb2 as pb
+from nlu_data.turns import Turn
+from nlu_server.conversations.entries import Entry, id_digest
+from nlu_server.conversations.order import unbroken
+from nlu_server.manifest import Manifest
+from nlu_server.stores import KEPT_TURNS, START
+
+# Roughly what Python adds to a conversation and to each of its turns, in bytes.
+_OVERHEAD = 800
+_TURN_OVERHEAD = 200
+
+
+class Recent(NamedTuple):
+    """The end of a log as one model reads it. It may be stale: the store compares `stamp` before it takes a turn."""
+
+    model_version: str
+    window: int
+    stamp: bytes = START
+    next_number: int = 1
+    # Of all the turns kept, joined.
+    id_digests: bytes = b""
+    # The pipeline leaves vectors on these, so no other model may see them.
+    context: tuple[Turn, ...] = ()
+    # Someone else wrote the turn before this server's last, so it pays to read before labelling.
+    shared: bool = False
+
+    @classmethod
+    def empty(cls, manifest: Manifest) -> "Recent":
+        return cls(manifest.model_version, manifest.window)
+
+    def is_followed_by(self, request: pb.Turn) -> bool:
+        """Whether the turn is plainly the next. If not, only the whole log can say what it is."""
+        return (
+            request.turn_number in (0, self.next_number)
+            and not request.history
+            and not (request.turn_id and id_digest(request) in self.id_digests)
+        )
+
+    def extended(self, entries: Sequence[Entry]) -> "Recent":
+        if not entries:
+            return self
+        entries = unbroken(entries)
+        joined = entries[0].number == self.next_number
+        digests = (self.id_digests if joined else b"") + b"".join([entry.id_digest for entry in entries])
+        context = (*(self.context if joined else ()), *map(self._turn, entries[-self.window :]))
+        return Recent(
+            self.model_version,
+            self.window,
+            entries[-1].stamp,
+            entries[-1].number + 1,
+            digests[-KEPT_TURNS * len(entries[-1].id_digest) :],
+            context[max(0, len(context) - (self.window - 1)) :],
+            self.shared,
+        )
+
+    def size(self) -> int:
+        """About how many bytes this holds."""
+        held = [sys.getsizeof(turn.text) + len(turn.speaker) + len(turn.vector or b"") for turn in self.context]
+        return _OVERHEAD + len(self.id_digests) + _TURN_OVERHEAD * len(held) + sum(held)
+
+    def _turn(self, entry: Entry) -> Turn:
+        stored = entry.turn()
+        ours = entry.vector and stored.prediction.model_version == self.model_version
+        return Turn(stored.text, stored.speaker, vector=entry.vector if ours else None)

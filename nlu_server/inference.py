@@ -1,0 +1,75 @@
+"""Runs a pipeline off the event loop, in batches."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from nlu_client.v1 import nlu_pb2 as pb
+from nlu_data.turns import Label
+from nlu_server import metrics
+from nlu_server.backends import MAX_BATCH
+from nlu_server.batcher import Batcher, Item, Result
+from nlu_server.batches import label_batches
+from nlu_server.pipeline import Pipeline, Unsure, Window
+
+# BERT gains little from a larger batch, and every turn in it waits for the last.
+_SECOND_PASS_BATCH = 32
+# A LabelBatch call this small is somebody's live turn with its context, not a bulk job.
+_SMALL_CALL_TURNS = 64
+_SMALL_CALLS_BATCH = 16
+
+
+class Workers:
+    """Threads for each stage of work, which outlive models.
+
+    No stage queues behind another: however long BERT or a bulk call takes, a turn that passes the gate shares only
+    the cores with it. A thread is started when its stage first needs it.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._pools: dict[str, ThreadPoolExecutor] = {}
+
+    def batcher(
+        self, stage: str, run: Callable[[list[Item]], Sequence[Result]], max_size: int
+    ) -> Batcher[Item, Result]:
+        if stage not in self._pools:
+            self._pools[stage] = ThreadPoolExecutor(self._threads, stage)
+        pool, sizes = self._pools[stage], metrics.BATCH_SIZE.labels(stage)
+
+        def start(items: list[Item]) -> asyncio.Future[Sequence[Result]]:
+            sizes.observe(len(items))
+            return asyncio.get_running_loop().run_in_executor(pool, run, items)
+
+        return Batcher(start, max_size, self._threads)
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+class Model:
+    """One pipeline, for asynchronous callers. Whoever holds it may go on using it after a newer one has come."""
+
+    def __init__(self, pipeline: Pipeline, workers: Workers) -> None:
+        self.pipeline = pipeline
+        self.version = pipeline.manifest.model_version
+        self._passes = {
+            interim: (
+                workers.batcher(f"{kind}_first_pass", pipeline.first_pass, MAX_BATCH),
+                workers.batcher(f"{kind}_second_pass", pipeline.second_pass, _SECOND_PASS_BATCH),
+            )
+            for interim, kind in ((False, "committed"), (True, "interim"))
+        }
+        self._small_calls = workers.batcher("small_calls", partial(label_batches, pipeline), _SMALL_CALLS_BATCH)
+        self._bulk_calls = workers.batcher("bulk_calls", partial(label_batches, pipeline), 1)
+
+    async def label(self, window: Window, interim: bool) -> Label:
+        """Label the window's last turn, and leave on each turn its vector."""
+        first_pass, second_pass = self._passes[interim]
+        result = await first_pass.submit(window)
+        return await second_pass.submit(result) if isinstance(result, Unsure) else result
+
+    async def label_batch(self, request: pb.LabelBatchRequest, turns: int) -> pb.LabelBatchResponse:
+        return await (self._small_calls if turns <= _SMALL_CALL_TURNS else self._bulk_calls).submit(request)

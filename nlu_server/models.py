@@ -1,0 +1,134 @@
+"""Holds the model that is being served, and replaces it when its folder holds a new one."""
+
+import asyncio
+import ctypes
+import logging
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from nlu_server import metrics
+from nlu_server.backends import Backend
+from nlu_server.errors import ModelError, UnavailableError
+from nlu_server.inference import Model, Workers
+from nlu_server.manifest import Manifest
+from nlu_server.pipeline import Pipeline
+from nlu_server.settings import Settings
+
+_log = logging.getLogger(__name__)
+
+# Each file's real path, inode, size and time of change.
+_Listing = frozenset[tuple[Path, int, int, int]]
+
+_RETRY_SECONDS = 2
+
+
+class Models:
+    """A new model is loaded and warmed beside the old one, which serves until then and stays if the new one fails."""
+
+    def __init__(self, settings: Settings, workers: Workers) -> None:
+        self._settings = settings
+        self._workers = workers
+        # One thread, since the allocator reuses freed memory best on the thread that first asked for it.
+        self._loader = ThreadPoolExecutor(1, "loader")
+        self._asked = asyncio.Event()
+        # What the folder held when it was last taken or rejected.
+        self._judged = _list(settings.model)
+        # A model that loaded, and that Triton does not have yet.
+        self._awaited: tuple[_Listing, Pipeline] | None = None
+        self._warm = False
+        self.current = self._announce(self._load(settings.model))
+        # Triton may start after the server. A model that is broken, though, ends the server here.
+        with suppress(UnavailableError):
+            self._check(self.current.pipeline)
+
+    async def check(self) -> None:
+        """Raise `UnavailableError` unless the model is warm and can run now."""
+        await asyncio.to_thread(self._check, self.current.pipeline)
+
+    def reload(self) -> None:
+        """Look at the folder now, even if it has not changed."""
+        self._asked.set()
+
+    async def watch(self) -> None:
+        loop = asyncio.get_running_loop()
+        seen = self._judged
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._settings.reload_interval or (self._awaited and _RETRY_SECONDS)):
+                    await self._asked.wait()
+            asked = self._asked.is_set()
+            self._asked.clear()
+            before, seen = seen, await loop.run_in_executor(self._loader, _list, self._settings.model)
+            # A folder that changed since the last look may still be being copied.
+            if asked or (seen == before and (seen != self._judged or self._awaited)):
+                await self._consider(seen)
+
+    async def _consider(self, listing: _Listing) -> None:
+        was_waiting = self._awaited is not None
+        try:
+            pipeline = await asyncio.get_running_loop().run_in_executor(self._loader, self._prepare, listing)
+        except UnavailableError as error:
+            metrics.MODEL_LOADS.labels("postponed").inc()
+            if not was_waiting:
+                _log.warning("new model postponed", extra={"reason": str(error)})
+            return
+        except Exception as error:
+            metrics.MODEL_LOADS.labels("rejected").inc()
+            _log.error("new model rejected", extra={"reason": str(error), "model_version": self.current.version})
+        else:
+            if pipeline:
+                metrics.MODEL_LOADS.labels("taken").inc()
+                self.current = self._announce(pipeline)
+            else:
+                _log.info("model unchanged", extra={"model_version": self.current.version})
+        self._judged, self._awaited = listing, None
+
+    def _prepare(self, listing: _Listing) -> Pipeline | None:
+        """Return the folder's model, ready to serve, unless it is the current one."""
+        # A link that moves meanwhile must not mix two models' files.
+        folder = self._settings.model.resolve()
+        if Manifest.read(folder).model_version == self.current.version:
+            return None
+        pipeline = self._awaited[1] if self._awaited and self._awaited[0] == listing else self._load(folder)
+        if _list(folder) != listing:
+            raise ModelError(f"{folder} changed while it was being read")
+        self._awaited = listing, pipeline
+        pipeline.backend.check()
+        pipeline.warm_up()
+        return pipeline
+
+    def _load(self, folder: Path) -> Pipeline:
+        pipeline = Pipeline.load(folder, self._settings.triton, self._settings.limits)
+        # Closed when the last turn that uses it has finished, on whichever thread that is.
+        weakref.finalize(pipeline, _release, pipeline.backend)
+        return pipeline
+
+    def _check(self, pipeline: Pipeline) -> None:
+        pipeline.backend.check()
+        if not self._warm:
+            pipeline.warm_up()
+            self._warm = True
+
+    def _announce(self, pipeline: Pipeline) -> Model:
+        model = Model(pipeline, self._workers)
+        metrics.MODEL.clear()
+        metrics.MODEL.labels(model.version).set(1)
+        _log.info("model loaded", extra={"model_version": model.version})
+        return model
+
+
+def _list(folder: Path) -> _Listing:
+    try:
+        stats = {file: file.stat() for file in folder.resolve().iterdir()}
+    except (OSError, RuntimeError):  # RuntimeError is a loop of links.
+        return frozenset()
+    return frozenset((file, stat.st_ino, stat.st_size, stat.st_ctime_ns) for file, stat in stats.items())
+
+
+def _release(backend: Backend) -> None:
+    backend.close()
+    # glibc keeps what a model frees, so the process would grow with each swap. Other allocators lack the function.
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)

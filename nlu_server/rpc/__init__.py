@@ -1,0 +1,1 @@
+"""The service over gRPC: handlers, the guard, health and the listening sockets."""

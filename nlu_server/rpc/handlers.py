@@ -1,0 +1,100 @@
+"""Carries the service's calls and failures over gRPC."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, NoReturn, TypeVar
+
+import grpc
+from google.protobuf.message import DecodeError, Message
+from google.rpc import status_pb2
+from grpc_status import rpc_status
+
+from nlu_client.v1 import nlu_pb2 as pb
+from nlu_server.messages import Answer
+from nlu_server.refusals import RefusedError
+from nlu_server.service import Service
+
+SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["IntentService"].full_name
+
+_Request = TypeVar("_Request", bound=Message)
+_Context = grpc.aio.ServicerContext[bytes, bytes]
+
+_CODES = {
+    pb.ERROR_REASON_INVALID: grpc.StatusCode.INVALID_ARGUMENT,
+    pb.ERROR_REASON_CONFLICT: grpc.StatusCode.ALREADY_EXISTS,
+    pb.ERROR_REASON_GAP: grpc.StatusCode.FAILED_PRECONDITION,
+    pb.ERROR_REASON_TOO_OLD: grpc.StatusCode.OUT_OF_RANGE,
+    pb.ERROR_REASON_DELETED: grpc.StatusCode.NOT_FOUND,
+    pb.ERROR_REASON_SUPERSEDED: grpc.StatusCode.ABORTED,
+    pb.ERROR_REASON_OVERLOADED: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    pb.ERROR_REASON_UNAVAILABLE: grpc.StatusCode.UNAVAILABLE,
+}
+
+# Clients drop a status whose trailers pass 8 KB, and these are sent in base64.
+_MAX_ERROR_BYTES = 4096
+
+
+def handlers(service: Service) -> "grpc.GenericRpcHandler":
+    """The handlers take bytes and parse them, since gRPC would end a whole stream over one malformed request."""
+
+    async def stream_turns(requests: AsyncIterator[bytes], context: _Context) -> None:
+        def write(answer: Answer) -> Awaitable[None]:
+            if isinstance(answer, pb.Prediction):
+                return context.write(pb.StreamTurnsResponse(prediction=answer).SerializeToString())
+            return context.write(pb.StreamTurnsResponse(error=answer).SerializeToString())
+
+        try:
+            await service.stream_turns(_turns(requests), write)
+        except RefusedError as refusal:
+            await _abort(context, refusal.report())
+
+    async def label_turn(request: pb.LabelTurnRequest) -> Message:
+        answer = await service.label_turn(request)
+        return pb.LabelTurnResponse(prediction=answer) if isinstance(answer, pb.Prediction) else answer
+
+    methods = {
+        "StreamTurns": grpc.stream_stream_rpc_method_handler(stream_turns),
+        "LabelTurn": _unary(pb.LabelTurnRequest, label_turn),
+        "LabelBatch": _unary(pb.LabelBatchRequest, service.label_batch),
+        "GetConversation": _unary(pb.GetConversationRequest, service.get_conversation),
+        "DeleteConversation": _unary(pb.DeleteConversationRequest, service.delete_conversation),
+        "GetModelInfo": _unary(pb.GetModelInfoRequest, service.get_model_info),
+    }
+    return grpc.method_handlers_generic_handler(SERVICE_NAME, methods)
+
+
+def _unary(kind: type[_Request], call: Callable[[_Request], Awaitable[Message]]) -> "grpc.RpcMethodHandler[Any, Any]":
+    async def handle(data: bytes, context: _Context) -> bytes:
+        try:
+            response = await call(_parse(kind, data))
+        except Exception as error:
+            response = RefusedError.of(error).report()
+        if isinstance(response, pb.TurnError):
+            await _abort(context, response)
+        return response.SerializeToString()
+
+    return grpc.unary_unary_rpc_method_handler(handle)
+
+
+async def _turns(requests: AsyncIterator[bytes]) -> AsyncIterator[pb.Turn | pb.TurnError]:
+    async for data in requests:
+        try:
+            yield _parse(pb.StreamTurnsRequest, data).turn
+        except RefusedError as refusal:
+            yield refusal.report()
+
+
+def _parse(kind: type[_Request], data: bytes) -> _Request:
+    try:
+        return kind.FromString(data)
+    except DecodeError:
+        message = f"the request is not a {kind.__name__} whose strings are UTF-8"
+        raise RefusedError(pb.ERROR_REASON_INVALID, message) from None
+
+
+async def _abort(context: _Context, error: pb.TurnError) -> NoReturn:
+    if error.ByteSize() > _MAX_ERROR_BYTES:
+        error.conversation_id = error.turn_id = ""
+    rich = status_pb2.Status(code=_CODES[error.reason].value[0], message=error.message)
+    rich.details.add().Pack(error)
+    status = rpc_status.to_status(rich)
+    await context.abort(status.code, status.details, status.trailing_metadata)

@@ -1,0 +1,82 @@
+"""Builds the gRPC servers and binds their ports."""
+
+from typing import NamedTuple
+
+import grpc
+from grpc_health.v1 import health, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from nlu_data.errors import UserError
+from nlu_server.access import check_tls_files
+from nlu_server.rpc.guard import TokenGuard
+from nlu_server.rpc.handlers import SERVICE_NAME, handlers
+from nlu_server.rpc.health import Health
+from nlu_server.service import STREAM_AGES, Service
+from nlu_server.settings import MEGABYTE, Settings
+from nlu_server.stores import KEPT_TURNS
+
+_MAX_OPTION = 2**31 - 1
+
+_CONNECTION_OPTIONS = {
+    # By default a second server would share the port without a word, and get half of its calls.
+    "grpc.so_reuseport": 0,
+    # Find clients that vanished, whose streams count against the limit.
+    "grpc.keepalive_time_ms": 60_000,
+    "grpc.keepalive_timeout_ms": 20_000,
+    # By default a client that pings more than once in five minutes is dropped.
+    "grpc.keepalive_permit_without_calls": 1,
+    "grpc.http2.min_ping_interval_without_data_ms": 500,
+    "grpc.http2.max_pings_without_data": 0,
+}
+
+
+class Listener(NamedTuple):
+    server: grpc.aio.Server
+    port: int
+
+
+def listen(settings: Settings, service: Service, status: Health) -> Listener:
+    """The service, with health and reflection."""
+    options = _CONNECTION_OPTIONS | {"grpc.max_receive_message_length": _largest_request(settings)}
+    if age := settings.max_connection_age:
+        options["grpc.max_connection_age_ms"] = int(age * 1000)
+        # The service ends old streams gently. This cuts off only those whose clients have stopped reading.
+        options["grpc.max_connection_age_grace_ms"] = int((age * STREAM_AGES[1] + settings.drain_timeout) * 1000)
+    server = grpc.aio.server(
+        handlers=[handlers(service)],
+        interceptors=[TokenGuard(settings.token)] if settings.token else None,
+        options=[(name, min(value, _MAX_OPTION)) for name, value in options.items()],
+    )
+    health_pb2_grpc.add_HealthServicer_to_server(status.servicer, server)
+    reflection.enable_server_reflection([SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    return _bind(server, settings.endpoint(settings.port), _credentials(settings))
+
+
+def listen_for_probes(endpoint: str, status: Health) -> Listener:
+    """Health alone and without TLS, which Kubernetes' probes cannot speak."""
+    server = grpc.aio.server(options=list(_CONNECTION_OPTIONS.items()))
+    health_pb2_grpc.add_HealthServicer_to_server(status.servicer, server)
+    return _bind(server, endpoint, None)
+
+
+def _largest_request(settings: Settings) -> int:
+    """Room for any request within the limits, so that it is the service that refuses one, and says why."""
+    turn = 4 * (settings.max_text_characters + 3 * settings.max_identifier_characters)
+    return turn * max(settings.max_batch_turns, KEPT_TURNS + 1) + 4 * MEGABYTE
+
+
+def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
+    if not (settings.tls_cert and settings.tls_key):
+        return None
+    check_tls_files(settings)
+    client_ca = settings.tls_client_ca.read_bytes() if settings.tls_client_ca else None
+    pair = (settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())
+    return grpc.ssl_server_credentials([pair], client_ca, require_client_auth=client_ca is not None)
+
+
+def _bind(server: grpc.aio.Server, endpoint: str, credentials: grpc.ServerCredentials | None) -> Listener:
+    try:
+        port = server.add_secure_port(endpoint, credentials) if credentials else server.add_insecure_port(endpoint)
+    except RuntimeError as error:
+        raise UserError(f"cannot listen on {endpoint}: the port is in use, or is not this user's to take") from error
+    return Listener(server, port)

@@ -1,0 +1,106 @@
+"""Puts the server together, runs it, and stops it."""
+
+import asyncio
+import gc
+import logging
+import signal
+from contextlib import AsyncExitStack, suppress
+
+import prometheus_client
+import uvloop
+
+from nlu_data.errors import UserError
+from nlu_server.conversations.ledger import Ledger
+from nlu_server.cores import usable_cores
+from nlu_server.inference import Workers
+from nlu_server.logs import start_logging
+from nlu_server.models import Models
+from nlu_server.rpc.health import Health
+from nlu_server.rpc.listeners import listen, listen_for_probes
+from nlu_server.service import Service
+from nlu_server.settings import MEGABYTE, Settings
+from nlu_server.stores import Store
+from nlu_server.stores.memory import MemoryStore
+
+_log = logging.getLogger(__name__)
+
+# Time for the last answers to reach their clients. Only calls that never end by themselves, like a health Watch, use
+# all of it.
+_FLUSH_SECONDS = 1
+
+
+def serve(settings: Settings) -> None:
+    """Serve until SIGTERM or SIGINT."""
+    if problem := settings.problem():
+        raise UserError(problem)
+    start_logging(settings.log_level)
+    uvloop.run(_serve(settings))
+
+
+async def _serve(settings: Settings) -> None:
+    loop = asyncio.get_running_loop()
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop.set)
+    # Left alone, it would end a server that is still loading its first model.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+    async with AsyncExitStack() as stack:
+        store = _open_store(settings)
+        stack.push_async_callback(store.close)
+        workers = Workers(settings.threads or usable_cores())
+        stack.callback(workers.close)
+        models = Models(settings, workers)
+        loop.add_signal_handler(signal.SIGHUP, models.reload)
+        service = Service(settings, models, Ledger(store, settings.conversation_ttl, settings.cache_mb * MEGABYTE))
+        health = Health({"store": store.check, "model": models.check})
+        await health.start()
+
+        listeners = {"port": listen(settings, service, health)}
+        if settings.health_port is not None:
+            listeners["health_port"] = listen_for_probes(settings.endpoint(settings.health_port), health)
+        ports = {name: listener.port for name, listener in listeners.items()}
+        if settings.metrics_port is not None:
+            ports["metrics_port"] = _serve_metrics(settings, settings.metrics_port)
+        for listener in listeners.values():
+            await listener.server.start()
+            stack.push_async_callback(listener.server.stop, _FLUSH_SECONDS)
+        _log.info("listening", extra={"host": str(settings.address), **ports, "tls": bool(settings.tls_cert)})
+        if settings.token and not (settings.tls_cert or settings.address.is_loopback or settings.trusted_network):
+            _log.warning("the token and the turns cross the network unencrypted: set --tls-cert and --tls-key")
+        # What the imports made lives for ever, and each full collection would stall every turn to look at it.
+        gc.freeze()
+
+        async with asyncio.TaskGroup() as tasks:
+            watchers = [tasks.create_task(health.watch()), tasks.create_task(models.watch())]
+            await stop.wait()
+            for watcher in watchers:
+                watcher.cancel()
+
+        _log.info("draining")
+        await health.set_ready(False)
+        # This turns new calls away at once. The stack's own call of `stop` then cuts the wait short.
+        closing = asyncio.create_task(listeners["port"].server.stop(settings.drain_timeout + _FLUSH_SECONDS))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(service.drain(), settings.drain_timeout)
+    await closing
+    _log.info("stopped")
+
+
+def _open_store(settings: Settings) -> Store:
+    if not settings.redis:
+        return MemoryStore(settings.conversation_ttl, settings.memory_store_mb * MEGABYTE)
+    # redis-py costs time and memory to import.
+    from nlu_server.stores.redis import RedisStore
+    from nlu_server.stores.redis_links import open_link
+
+    link = open_link(settings.redis, settings.redis_password, settings.redis_timeout)
+    return RedisStore(link, settings.redis_prefix, settings.conversation_ttl)
+
+
+def _serve_metrics(settings: Settings, port: int) -> int:
+    prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+    try:
+        return prometheus_client.start_http_server(port, str(settings.address))[0].server_port
+    except OSError as error:
+        raise UserError(f"cannot listen on {settings.endpoint(port)}: {error.strerror}") from error

@@ -1,0 +1,48 @@
+"""The seam between conversations and whatever keeps them.
+
+A store holds, for each conversation, a short log of opaque entries. Each entry begins with a stamp that no other entry
+has ever had, and is appended only after the entry that its writer saw last. So the last stamp names the whole log:
+a log that was lost and rebuilt, even to the same length, never passes for the one that a server remembers.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+KEPT_TURNS = 64
+STAMP_SIZE = 16
+# Stands for the last stamp of a log that is empty.
+START = b""
+
+
+class Tail(NamedTuple):
+    """What a log holds that its reader has not seen."""
+
+    entries: Sequence[bytes]
+    # True if the entries follow the reader's stamp. False if the log lacks that stamp, and these are all of it.
+    follows: bool
+    deleted: bool = False
+
+
+DELETED = Tail((), follows=False, deleted=True)
+
+
+class Store(Protocol):
+    """Every method is atomic, is safe to repeat, and may raise `UnavailableError`."""
+
+    async def read(self, conversation_id: str, after: bytes = START) -> Tail:
+        """Return the entries after a stamp."""
+
+    async def append(self, conversation_id: str, after: bytes, entries: Sequence[bytes]) -> Tail | None:
+        """If the log ends with the stamp, append, keep the last `KEPT_TURNS`, put off expiry and return None.
+
+        Otherwise change nothing, and return what `read` would.
+        """
+
+    async def delete(self, conversation_id: str) -> None:
+        """Erase the log, and refuse to append to it until it would have expired."""
+
+    async def check(self) -> None:
+        """Raise `UnavailableError` unless the store takes writes."""
+
+    async def close(self) -> None:
+        """Let go of connections."""

@@ -1,0 +1,119 @@
+"""A Redis URL to a client for one server, for Sentinel or for a cluster."""
+
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from redis import exceptions
+from redis.asyncio import ConnectionPool, Redis, RedisCluster, Sentinel
+from redis.asyncio.cluster import ClusterNode
+from redis.asyncio.connection import parse_url
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from nlu_data.errors import UserError
+
+_FORMS = (
+    "redis://HOST[:PORT][/DB], redis+sentinel://HOST[:PORT],.../NAME[/DB], redis+cluster://HOST[:PORT],... or "
+    "unix://PATH, with rediss for TLS, redis-py's options as the query, and any password percent-encoded"
+)
+
+
+class Link:
+    """A client, which connects when it is first used and again whenever it must."""
+
+    def __init__(self, client: Redis | RedisCluster) -> None:
+        self.client = client
+
+    async def survey(self) -> None:
+        """Look at the servers that a command on one key would not reach."""
+
+    async def close(self) -> None:
+        await self.client.aclose()
+
+
+class _SentinelLink(Link):
+    def __init__(self, addresses: list[tuple[str, int]], name: str, options: dict[str, Any]) -> None:
+        # One sentinel that hangs must leave time to ask the others.
+        timeout = options["socket_timeout"] / len(addresses)
+        self._sentinel = Sentinel(  # type: ignore[no-untyped-call, unused-ignore]
+            addresses,
+            sentinel_kwargs={
+                **{option: value for option, value in options.items() if option.startswith(("ssl", "protocol"))},
+                "username": options.pop("sentinel_username", None),
+                "password": options.pop("sentinel_password", None),
+                "socket_timeout": timeout,
+                "socket_connect_timeout": timeout,
+            },
+        )
+        client = self._sentinel.master_for(name, **options)
+        self._pool = client.connection_pool
+        self._pool.make_connection()
+        super().__init__(client)
+
+    async def survey(self) -> None:
+        # A deposed master takes writes, and loses them, until it hears the news. Asking moves the connections over.
+        # With no sentinel to ask, the master in hand is still the best there is.
+        with suppress(exceptions.ConnectionError):
+            await self._pool.get_master_address()
+
+    async def close(self) -> None:
+        await super().close()
+        await self._sentinel.aclose()
+
+
+class _ClusterLink(Link):
+    def __init__(self, addresses: list[tuple[str, int]], options: dict[str, Any]) -> None:
+        nodes = [ClusterNode(host, port) for host, port in addresses]
+        # The URL's names outlive the addresses that the cluster reports, as when all of its pods are replaced.
+        self._cluster = RedisCluster(startup_nodes=nodes, dynamic_startup_nodes=False, **options)
+        super().__init__(self._cluster)
+
+    async def survey(self) -> None:
+        await self._cluster.ping(target_nodes=RedisCluster.PRIMARIES)
+
+
+def open_link(url: str, password: str | None, timeout: float) -> Link:
+    """Check the URL and make its client. A password in the URL wins over the other."""
+    options: dict[str, Any] = {
+        "password": password,
+        "protocol": 2,
+        "socket_timeout": timeout,
+        "socket_connect_timeout": timeout,
+        # Once, for a connection that died while idle. A timeout is not retried, so that a turn fails promptly.
+        "retry": Retry(NoBackoff(), 1, supported_errors=(exceptions.ConnectionError,)),
+    }
+    try:
+        return _open(url, options)
+    except (ValueError, TypeError, exceptions.RedisError, exceptions.RedisClusterException):
+        # The cause may quote a part of the password.
+        raise UserError(f"the Redis URL is not understood: write {_FORMS}") from None
+
+
+def _open(url: str, options: dict[str, Any]) -> Link:
+    parts = urlsplit(url)
+    scheme, _, topology = parts.scheme.partition("+")
+    if not topology:
+        pool = ConnectionPool.from_url(url, **options)
+        pool.make_connection()  # type: ignore[no-untyped-call]  # Finds a misspelt option now, without connecting.
+        return Link(Redis.from_pool(pool))
+
+    credentials, _, hosts = parts.netloc.rpartition("@")
+    name, _, database = parts.path.strip("/").partition("/")
+    options |= parse_url(f"{scheme}://{credentials}@/{database}?{parts.query}")
+    options["ssl"] = options.pop("connection_class", None) is not None
+    if topology == "sentinel" and name:
+        return _SentinelLink(_addresses(hosts, 26379), unquote(name), options)
+    if topology == "cluster" and name in ("", "0"):
+        return _ClusterLink(_addresses(hosts, 6379), options)
+    raise ValueError(topology)
+
+
+def _addresses(hosts: str, default_port: int) -> list[tuple[str, int]]:
+    addresses = []
+    for host in hosts.split(","):
+        parts = urlsplit(f"//{host}")
+        if not parts.hostname:
+            raise ValueError(host)
+        addresses.append((parts.hostname, parts.port or default_port))
+    return addresses

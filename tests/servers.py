@@ -1,0 +1,255 @@
+"""Real `redis-server` and `nlu-cli serve` processes on free loopback ports, as classes and as fixtures."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import grpc
+import pytest
+import redis
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from nlu_client.v1 import nlu_pb2_grpc
+
+LOOPBACK = "127.0.0.1"
+# Only a test that is about to fail waits this long, so it can allow for a very busy machine.
+PATIENCE = 60
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, what="the condition"):
+    """Return the condition's first true value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+class Certificates(NamedTuple):
+    """PEM files: an authority, and the keys and certificates that it gave a loopback server and a client."""
+
+    ca: Path
+    server_cert: Path
+    server_key: Path
+    client_cert: Path
+    client_key: Path
+
+    @classmethod
+    def make(cls, folder):
+        import trustme
+
+        files = cls(*(folder / f"{name}.pem" for name in cls._fields))
+        authority = trustme.CA()
+        server, client = authority.issue_cert("localhost", LOOPBACK), authority.issue_cert("client.test")
+        pems = [pem for leaf in (server, client) for pem in (leaf.cert_chain_pems[0], leaf.private_key_pem)]
+        for pem, file in zip([authority.cert_pem, *pems], files, strict=True):
+            pem.write_to_path(file)
+        return files
+
+
+class _Process:
+    """Runs from entry to exit of a `with` block. `kill` and then `start` bring it back on the same port."""
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="nlu-test-"))
+        self.process = None
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *error):
+        self.kill()
+        shutil.rmtree(self.folder)
+
+    @property
+    def address(self):
+        return f"{LOOPBACK}:{self.port}"
+
+    @property
+    def output(self):
+        """All that it has written since it last started."""
+        return (self.folder / "output").read_text()
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    @contextmanager
+    def frozen(self):
+        """It keeps its connections and answers nothing."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    def _spawn(self, command, env=None):
+        with (self.folder / "output").open("w") as output:
+            self.process = subprocess.Popen(
+                list(map(str, command)), stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env
+            )
+
+    def _wait_until(self, condition, what):
+        def alive_and_true():
+            assert self.process.poll() is None, f"the process ended:\n{self.output}"
+            return condition()
+
+        return wait_until(alive_and_true, what)
+
+
+class Redis(_Process):
+    """Saves nothing, so it restarts empty. `config` is lines of redis.conf, and `tls` is `Certificates`."""
+
+    def __init__(self, *config, password=None, tls=None, sentinel=False):
+        self.port = free_port()
+        self.password, self.tls = password, tls
+        self._config, self._sentinel = config, sentinel
+        self.url = f"redis{'s' if tls else ''}://{f':{password}@' if password else ''}{self.address}"
+        self.url += f"?ssl_ca_certs={tls.ca}" if tls else ""
+        self.client = redis.Redis.from_url(self.url, protocol=2, retry=Retry(NoBackoff(), 1))
+
+    def start(self):
+        lines = [f"bind {LOOPBACK}", f"dir {self.folder}", f"port {0 if self.tls else self.port}"]
+        if not self._sentinel:
+            lines += ['save ""', "repl-diskless-sync-delay 0"]
+        if self.password:
+            lines += [f"requirepass {self.password}", f"masterauth {self.password}"]
+        if self.tls:
+            lines += [f"tls-port {self.port}", "tls-auth-clients no", "tls-replication yes", "tls-cluster yes"]
+            lines += [f"tls-cert-file {self.tls.server_cert}", f"tls-key-file {self.tls.server_key}"]
+            lines += [f"tls-ca-cert-file {self.tls.ca}"]
+        (self.folder / "dump.rdb").unlink(missing_ok=True)
+        (self.folder / "redis.conf").write_text("\n".join([*lines, *self._config, ""]))
+        self._spawn(["redis-server", self.folder / "redis.conf", *(["--sentinel"] if self._sentinel else [])])
+        self._wait_until(self._answers, "Redis to answer")
+
+    def _answers(self):
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False
+
+
+class Server(_Process):
+    """`nlu-cli serve`. Each keyword is an option: `max_streams=2`, `trusted_network=True`.
+
+    `stub` is a plain connection with no token. With `ready=False`, starting waits only until it listens.
+    """
+
+    def __init__(self, model, *, ready=True, env=None, **options):
+        self.options = {"model": model, "port": 0, "health_port": 0, "metrics_port": 0, **options}
+        self._ready, self._env = ready, env or {}
+        self._channels = ExitStack()
+
+    def start(self):
+        env = {name: value for name, value in os.environ.items() if not name.startswith("NLU_")} | self._env
+        self._spawn(serve_command(**self.options), env)
+        listening = self._wait_until(lambda: self.events("listening"), "the server to listen")[0]
+        self.port = self.options["port"] = listening["port"]
+        self.metrics_port = listening["metrics_port"]
+        self.channel = self._connect(self.port)
+        self.stub = nlu_pb2_grpc.IntentServiceStub(self.channel)
+        self._health = health_pb2_grpc.HealthStub(self._connect(listening["health_port"]))
+        if self._ready:
+            self._wait_until(self.is_serving, "the server to be ready")
+
+    def kill(self):
+        super().kill()
+        self._channels.close()
+
+    def stop(self):
+        """Send SIGTERM, and return the exit status."""
+        self.process.terminate()
+        return self.process.wait(PATIENCE)
+
+    def is_serving(self, service=""):
+        response = self._health.Check(health_pb2.HealthCheckRequest(service=service), timeout=PATIENCE)
+        return response.status == health_pb2.HealthCheckResponse.SERVING
+
+    def events(self, name):
+        """The log's records of one event."""
+        records = [json.loads(line) for line in self.output.split("\n")[:-1] if line.startswith("{")]
+        return [record for record in records if record["event"] == name]
+
+    def metrics(self):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://{LOOPBACK}:{self.metrics_port}/metrics", timeout=PATIENCE) as response:
+            return response.read().decode()
+
+    def metric(self, sample):
+        """The value of a sample such as `nlu_errors_total{reason="gap"}`, or None."""
+        found = re.search(rf"^{re.escape(sample)} (\S+)$", self.metrics(), re.MULTILINE)
+        return found and float(found[1])
+
+    def _connect(self, port):
+        # A pool of its own, so that it inherits no back-off from a channel to a server that was killed.
+        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
+        return self._channels.enter_context(grpc.insecure_channel(f"{LOOPBACK}:{port}", options))
+
+
+def serve_command(**options):
+    command = [str(Path(sys.executable).with_name("nlu-cli")), "serve"]
+    for name, value in options.items():
+        if value is not None:
+            command += ["--" + name.replace("_", "-"), *([] if value is True else [str(value)])]
+    return command
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return Certificates.make(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture
+def start_redis():
+    """Starts a `Redis` that lasts as long as the test."""
+    with ExitStack() as stack:
+        yield lambda *config, **options: stack.enter_context(Redis(*config, **options))
+
+
+@pytest.fixture
+def start_server():
+    """Starts a `Server` that lasts as long as the test."""
+    with ExitStack() as stack:
+        yield lambda model, **options: stack.enter_context(Server(model, **options))
+
+
+@pytest.fixture(scope="session")
+def shared_redis():
+    """For tests that leave it running and use keys of their own."""
+    with Redis() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def shared_server(tiny_model, shared_redis):
+    """The tiny model with Redis and default settings, for tests that leave it running and use ids of their own."""
+    with Server(tiny_model, redis=shared_redis.url) as running:
+        yield running
