@@ -1,9 +1,12 @@
 """What a turn must be to be labelled, in a server or out of one."""
 
+import re
 from collections.abc import Container
 from dataclasses import dataclass
 
 from nlu_data.turns import OUT_OF_SCOPE, Turn
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Limits:
         """Say why the turn is invalid, without quoting its text."""
         if not turn.text or turn.text.isspace():
             return "text is blank"
+        if not turn.text.isascii() and _SURROGATE.search(turn.text):
+            return "text is not valid Unicode: it holds half of a surrogate pair"
         for position, intent in enumerate(turn.allowed_intents):
             if intent not in intents and intent != OUT_OF_SCOPE:
                 return f"allowed_intents[{position}] is not an intent of this model: {intent[:64]!r}"

@@ -36,7 +36,8 @@ class TokenReader:
 
     def read(self, texts: Sequence[str]) -> tuple[list[Ids], list[bool]]:
         """Return each text's ids, and whether it was truncated."""
-        rows = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(texts))]
+        # Some tokenizers make a token of a space at the end, and a label must not hang on that.
+        rows = [encoding.ids for encoding in self.tokenizer.encode_batch_fast([text.strip() for text in texts])]
         truncated = [len(ids) > self.max_tokens for ids in rows]
         half = self.max_tokens // 2
         return [ids[:half] + ids[-half:] if cut else ids for ids, cut in zip(rows, truncated, strict=True)], truncated

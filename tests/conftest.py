@@ -4,7 +4,7 @@ import pytest
 
 from tests.tiny import EXAMPLE, build_encoder, tiny_recipe
 
-pytest_plugins = ["tests.servers"]
+pytest_plugins = ["tests.servers", "tests.triton.server"]
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 EXAMPLE = Path(__file__).parent.parent / "examples" / "restaurant"
 
 
@@ -39,3 +41,9 @@ def tiny_recipe(encoder, steps=150, **sizes):
 
     small = Sizes(max_tokens=48, token_size=24, gru_size=16, filters=16, context_size=32, head_size=32)
     return Recipe(str(encoder), replace(small, **sizes), effort(5e-3), effort(1e-2), imitations_per_turn=1)
+
+
+def assert_same_answers(got, wanted):
+    """The one-answer rule: the same intent, and a confidence within 0.001."""
+    assert [answer.intent or None for answer in got] == [answer.intent or None for answer in wanted]
+    assert [answer.confidence for answer in got] == pytest.approx([answer.confidence for answer in wanted], abs=1e-3)

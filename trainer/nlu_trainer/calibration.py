@@ -27,22 +27,22 @@ def calibrate(
     windows, labels = _labelled_windows(pipeline, validation)
     inside = labels < len(manifest.intents)
     if not inside.any():
-        threshold = fit_scope_threshold(np.empty(0), np.empty(0), Calibration())
+        threshold = fit_scope_threshold(np.empty(0), Calibration())
         return manifest.model_copy(update={"scope_threshold": None if closed_set else threshold})
 
     logits, nearness, states = pipeline.read_context(windows)
-    first = last = fit_scope_scale(nearness[inside, 0], _fit_blend(logits[inside], logits[inside], labels[inside])[0])
+    first = last = fit_scope_scale(nearness[inside, 0], fit_blend(logits[inside], logits[inside], labels[inside])[0])
     last_logits, last_nearness = logits, nearness
     if fusion and manifest.cascade:
         fusion.share.fill_(1.0)
         unsure = [Unsure(window[-1], state) for window, state in zip(windows, states, strict=True)]
         own_logits, last_nearness, _ = pipeline.fuse(unsure, manifest.cascade.encoder)
-        temperature, share = _fit_blend(logits[inside], own_logits[inside], labels[inside])
+        temperature, share = fit_blend(logits[inside], own_logits[inside], labels[inside])
         fusion.share.fill_(share)
         last_logits = share * own_logits + (1 - share) * logits
         last = fit_scope_scale(last_nearness[inside, 0], temperature)
 
-    threshold = None if closed_set else fit_scope_threshold(last_nearness[inside, 0], last_nearness[~inside, 0], last)
+    threshold = None if closed_set else fit_scope_threshold(last_nearness[inside, 0], last)
     cascade = manifest.cascade
     if cascade:
         min_confidence, min_scope_score = fit_gate(
@@ -68,7 +68,7 @@ def _labelled_windows(pipeline: Pipeline, conversations: Sequence[Conversation])
     return windows, np.array(labels, np.int64)
 
 
-def _fit_blend(first: Array, second: Array, labels: Array) -> tuple[float, float]:
+def fit_blend(first: Array, second: Array, labels: Array) -> tuple[float, float]:
     """The temperature, and the share of `second` in a blend of logits, that make the labels likeliest."""
     first, second = first.astype(np.float64), second.astype(np.float64)
 

@@ -24,7 +24,7 @@ def fit_scope_scale(nearness: Array, temperature: float) -> Calibration:
     )
 
 
-def fit_scope_threshold(inside: Array, outside: Array, scale: Calibration) -> float:
+def fit_scope_threshold(inside: Array, scale: Calibration) -> float:
     """Return the scope score below which a turn is out of scope, from the nearness of validation turns."""
     threshold = min(float(np.quantile(inside, _REJECTED)), _NEAR_ENOUGH) if len(inside) else _UNMEASURED
     return float(np.interp(threshold, scale.nearness, scale.scope_scores))

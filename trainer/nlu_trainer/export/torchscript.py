@@ -4,6 +4,7 @@ import warnings
 
 import torch
 from torch.jit import ScriptModule
+from transformers.utils import logging
 
 from nlu_trainer.export.signatures import signatures
 from nlu_trainer.network.model import Network
@@ -13,6 +14,8 @@ from nlu_trainer.network.model import Network
 def to_torchscript(network: Network) -> dict[str, ScriptModule]:
     """The network must be on the CPU. Triton never calls `eval()`, so dropout is switched off here."""
     network.eval()
+    # Tracing touches every attribute of the model, and some of them log.
+    logging.set_verbosity_error()
     # TorchScript is deprecated, and says so, but it is what Triton's libtorch backend loads.
     with warnings.catch_warnings(action="ignore"):
         # Hugging Face models cannot be scripted.

@@ -1,0 +1,133 @@
+import json
+import random
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from nlu_data.corpus import read_conversations
+from nlu_data.turns import Label, Refusal, Run, Turn
+from nlu_server.errors import ModelError
+from nlu_server.pipeline import Pipeline
+from tests.tiny import EXAMPLE, assert_same_answers
+
+
+@pytest.fixture(scope="module", params=["onnx", "triton"])
+def pipeline(request, tiny_model):
+    """The same model behind each backend."""
+    triton = request.getfixturevalue("triton_server").address if request.param == "triton" else None
+    pipeline = Pipeline.load(tiny_model, triton)
+    pipeline.warm_up()
+    yield pipeline
+    pipeline.backend.close()
+
+
+def run_of(*texts):
+    return Run([Turn(text, "user") for text in texts])
+
+
+def last_label(pipeline, *turns):
+    return pipeline.label_runs([Run(turns)])[0][-1]
+
+
+def test_an_answer_depends_on_neither_the_backend_nor_batch_mates_nor_later_turns(pipeline, tiny_model):
+    conversations = read_conversations([EXAMPLE / "test.csv"])
+    windows = [turns[:end] for turns in conversations for end in range(1, len(turns) + 1)]
+
+    def fresh(examples):
+        return [Turn(example.text, example.speaker) for example in examples]
+
+    reference = Pipeline.load(tiny_model)
+    alone = [reference.label([fresh(window)])[0] for window in windows]
+    assert {label.used_bert for label in alone if label.intent} == {True, False}
+
+    whole = pipeline.label_runs([Run(fresh(turns)) for turns in conversations])
+    assert_same_answers([label for labels in whole for label in labels], alone)
+    order = random.Random(0).choices(range(len(windows)), k=700)
+    assert_same_answers(pipeline.label([fresh(windows[at]) for at in order]), [alone[at] for at in order])
+
+
+def test_turns_inside_the_window_matter_and_turns_before_it_do_not(pipeline):
+    recent = ["yes please"] * (pipeline.window - 1)
+    first, second, third = (
+        pipeline.label_runs([run_of(*texts)])[0][-1].ranking
+        for texts in (
+            ["hello", "hi", *recent],
+            ["cancel it", "hi", *recent],
+            ["hello", "hi", *recent[2:], "bye", "yes please"],
+        )
+    )
+    assert first == second != third
+
+
+def test_the_bot_and_flagged_turns_are_context_only(pipeline):
+    assert last_label(pipeline, Turn("Shall I book it?", "BOT")) == Label(None)
+    assert last_label(pipeline, Turn("hello", "user", context_only=True)) == Label(None)
+
+
+def test_an_unseen_speaker_is_labelled_and_reported(pipeline):
+    stranger, user = (last_label(pipeline, Turn("hello", speaker)) for speaker in ("caller 7", "User"))
+    assert stranger.intent and stranger.unknown_speaker and not user.unknown_speaker
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (Turn(" \t"), "blank"),
+        (Turn("a" * 10_001), "text has 10001 characters, and the limit is 10000"),
+        (Turn("hi", allowed_intents=["gret"]), "'gret'"),
+        (Turn("half an emoji \ud83d"), "not valid Unicode"),
+    ],
+)
+def test_a_bad_turn_fails_alone_and_is_never_context(pipeline, bad, message):
+    first, refusal, last = pipeline.label_runs([Run([Turn("hello"), bad, Turn("yes please")])])[0]
+    assert isinstance(refusal, Refusal) and message in refusal.message
+    assert_same_answers([first, last], pipeline.label_runs([Run([Turn("hello"), Turn("yes please")])])[0])
+
+
+@pytest.mark.parametrize("text", ["🙂", "मुझे मेज़ चाहिए", "จองโต๊ะ", "订桌子", "\u200b", "[SEP] [PAD]", "\0"])
+def test_any_script_gets_an_answer(pipeline, text):
+    label = last_label(pipeline, Turn(text))
+    assert label.intent and 0 <= label.confidence <= 1
+
+
+def test_a_long_text_is_labelled_from_its_start_and_end_and_flagged(pipeline):
+    def pasted(start, middle, end):
+        return last_label(pipeline, Turn(f"{start} {'please ' * 99} {middle} {'please ' * 99} {end}"))
+
+    label = pasted("book", "table", "tonight")
+    assert label.truncated and not last_label(pipeline, Turn("book a table")).truncated
+    assert label == pasted("book", "cancel", "tonight")
+    assert label not in (pasted("cancel", "table", "tonight"), pasted("book", "table", "cancel"))
+
+
+def test_allowed_intents_narrow_the_choice_and_never_raise_a_confidence(pipeline):
+    free = last_label(pipeline, Turn("cancel my booking", "user"))
+    third, fourth = free.ranking[2:4]
+    narrowed = last_label(pipeline, Turn("cancel my booking", "user", allowed_intents=[fourth[0], third[0]]))
+    assert (narrowed.intent, narrowed.confidence) == third
+    assert narrowed.ranking == free.ranking
+
+
+def test_a_newer_format_is_refused_with_both_versions(tmp_path, tiny_model):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    (folder / "model.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(ModelError, match=r"format 99.*format 1"):
+        Pipeline.load(folder)
+
+
+@pytest.mark.parametrize("name", ["model.json", "tokenizer.json", "bert.onnx"])
+def test_a_damaged_file_is_named(tmp_path, tiny_model, name):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    (folder / name).write_bytes((folder / name).read_bytes()[:100])
+    with pytest.raises(ModelError, match=name):
+        Pipeline.load(folder)
+
+
+def test_labelling_imports_no_training_library(tiny_model):
+    code = (
+        "import sys; from nlu_server.pipeline import Pipeline; Pipeline.load(sys.argv[1]).warm_up();"
+        "print(sorted({'torch', 'transformers', 'sklearn', 'scipy'} & sys.modules.keys()))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, tiny_model], text=True).strip() == "[]"

@@ -1,0 +1,76 @@
+import pytest
+
+from nlu_data.errors import DataError
+from nlu_data.turns import Example
+from nlu_trainer.holdout import hold_out
+from nlu_trainer.pretrained import can_read, load_reader
+from nlu_trainer.vocabulary import Vocabulary, count_intents
+
+
+def lone(text, intent, speaker=""):
+    return [Example(text, speaker, intent)]
+
+
+def dialogue(number, user="user", bot="bot"):
+    return [Example(f"question {number}", bot, None), Example(f"answer {number}", user, f"intent {number % 2}")]
+
+
+def test_roles_recur_in_any_letter_case_and_one_never_labelled_is_context_only():
+    conversations = [dialogue(1, "User", "BOT"), dialogue(2, "user ", "Bot"), dialogue(3, "guest")]
+    vocabulary = Vocabulary.of(conversations, closed_set=False)
+    assert (vocabulary.roles, vocabulary.context_only_roles, vocabulary.has_context) == (
+        ("bot", "user"),
+        ("bot",),
+        True,
+    )
+
+
+def test_many_lone_rows_do_not_hide_the_bot():
+    conversations = [dialogue(1), dialogue(2), *(lone(f"text {n}", "intent 0", "user") for n in range(500))]
+    assert Vocabulary.of(conversations, closed_set=False).context_only_roles == ("bot",)
+
+
+def test_names_that_seldom_recur_are_not_roles():
+    conversations = [dialogue(number, user=f"caller {number // 2}") for number in range(60)]
+    assert Vocabulary.of(conversations, closed_set=False).roles == ("bot",)
+
+
+@pytest.mark.parametrize(
+    ("intents", "closed_set", "message"),
+    [
+        ([], False, "no row has an intent"),
+        (["greet", "out_of_scope"], False, "the only intent is 'greet'"),
+        (["greet", "leave", "out_of_scope"], True, "--closed-set"),
+    ],
+)
+def test_data_that_cannot_be_learnt_is_refused_with_the_cause(intents, closed_set, message):
+    with pytest.raises(DataError, match=message):
+        Vocabulary.of([lone("text", intent) for intent in intents], closed_set)
+
+
+def test_conversations_are_held_out_whole(example):
+    training, validation = hold_out(example, seed=0)
+    assert sorted(map(id, training + validation)) == sorted(map(id, example))
+    assert count_intents(validation).total() == pytest.approx(0.2 * count_intents(example).total(), abs=10)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rare_intents_and_copies_of_training_text_are_never_held_out(seed):
+    rows = [lone("the only one", "rare")]
+    rows += [lone(text, "common") for number in range(30) for text in (f"text {number}", f"Text  {number}")]
+    training, validation = hold_out(rows, seed)
+    assert count_intents(validation).keys() == {"common"}
+    assert not {turns[0].text.split()[-1] for turns in training} & {turns[0].text.split()[-1] for turns in validation}
+
+
+@pytest.mark.parametrize(
+    ("text", "readable"),
+    [
+        ("I would like to book a table for 12 at 7:30", True),
+        ("मुझे कल के लिए एक मेज़ चाहिए", False),
+        ("จองโต๊ะสำหรับพรุ่งนี้", False),
+        ("我想订一张明天的桌子", False),
+    ],
+)
+def test_an_encoder_that_cannot_read_the_script_is_noticed(tiny_encoder, text, readable):
+    assert can_read(load_reader(str(tiny_encoder), 48), [text]) == readable

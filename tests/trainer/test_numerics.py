@@ -1,0 +1,74 @@
+import itertools
+
+import pytest
+import torch
+from torch.nn.functional import normalize
+
+from nlu_trainer.network.context import Context
+from nlu_trainer.network.rmcnn import WIDTHS, Rmcnn
+from nlu_trainer.network.scope import Prototypes
+from nlu_trainer.recipe import Recipe, Sizes
+from nlu_trainer.triplets import triplet_loss
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def test_the_triplet_loss_equals_a_plain_loop_over_semi_hard_triplets():
+    vectors, labels, margin = normalize(torch.randn(12, 4), dim=1), torch.arange(12) % 3, 0.8
+    losses = []
+    for anchor, positive, negative in itertools.permutations(range(12), 3):
+        near, far = ((vectors[anchor] - vectors[other]).square().sum().item() for other in (positive, negative))
+        if labels[anchor] == labels[positive] != labels[negative] and near < far < near + margin:
+            losses.append(near - far + margin)
+    assert len(losses) > 10
+    assert triplet_loss(vectors, labels, margin).item() == pytest.approx(sum(losses) / len(losses), abs=1e-5)
+
+
+@pytest.mark.parametrize("labels", [[], [0], [0, 0], [0, 1, 2]])
+def test_a_batch_without_triplets_has_no_loss(labels):
+    vectors = normalize(torch.randn(len(labels), 4), dim=1)
+    assert triplet_loss(vectors, torch.tensor(labels, dtype=torch.long), 0.4).item() == 0
+
+
+def test_the_rmcnn_on_a_padded_batch_equals_a_plain_loop_over_one_text():
+    rmcnn = Rmcnn(torch.nn.Parameter(torch.randn(20, 8)), 8, Sizes(token_size=6, gru_size=5, filters=4)).eval()
+    ids = [3, 9, 4, 11]
+    tokens = rmcnn.norm(rmcnn.table[ids])
+    inputs = rmcnn.project(tokens)
+    states = torch.cat([rmcnn.forwards(inputs)[0], rmcnn.backwards(inputs.flip(0))[0].flip(0)], dim=1)
+    states = torch.cat([states, torch.zeros(2, 10)])
+    maps = [
+        torch.stack([convolution(states[at : at + width].flatten()).relu() for at in range(len(ids))])
+        for width, convolution in zip(WIDTHS, rmcnn.convolutions, strict=True)
+    ]
+    pooled = torch.cat([*(m.amax(0) for m in maps), *(m.mean(0) for m in maps), tokens.mean(0)])
+
+    batched = rmcnn(torch.tensor([[*ids, 0, 0, 0], [1, 2, 3, 4, 5, 6, 7]]), torch.tensor([[4], [7]]))
+    torch.testing.assert_close(batched[0], normalize(rmcnn.output(pooled), dim=0))
+
+
+def test_the_context_ignores_whatever_follows_the_last_turn():
+    context = Context(4, roles=2, size=6).eval()
+    vectors, speakers = torch.randn(1, 5, 4), torch.tensor([[1, 2, 1, 0, 0]])
+    padded, exact = context(vectors, speakers, speakers), context(vectors[:, :3], speakers[:, :3], speakers[:, :3])
+    torch.testing.assert_close(padded, exact)
+    torch.testing.assert_close(padded[0], vectors[:, 2])
+
+
+def test_an_expected_intent_is_nearer_and_an_out_of_scope_example_is_further():
+    prototypes = Prototypes(3, 3)
+    prototypes.vectors.copy_(torch.eye(3))
+    prototypes.labels.copy_(torch.tensor([0, 1, 2]))
+    vectors = torch.tensor([[0.8, 0.6, 0.0], [0.8, 0.6, 0.0], [0.6, 0.0, 0.8]])
+    expected = torch.tensor([[0.0, 0.0], [1.0, 0.0], [0.0, 0.0]])
+    wanted = [0.8, 1 - 0.2 * (1 - prototypes.allowance), 0.6 - (0.8 - 0.6)]
+    assert prototypes(vectors, expected)[:, 0].tolist() == pytest.approx(wanted)
+
+
+def test_effort_is_capped_for_large_data_and_raised_for_small():
+    effort = Recipe().bert
+    assert effort.steps(200_000) == effort.steps(2_000_000) == effort.most // effort.batch_size
+    assert effort.steps(64) == 64 * effort.most_passes // effort.batch_size

@@ -1,0 +1,110 @@
+import io
+import re
+import runpy
+import signal
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import torch
+from click.testing import CliRunner
+from transformers import AutoModel
+
+from nlu_cli.main import main
+from nlu_data.turns import Turn
+from nlu_server.errors import UnavailableError
+from nlu_server.manifest import Manifest
+from nlu_server.pipeline import Pipeline
+from nlu_trainer.export.signatures import signatures
+from nlu_trainer.export.torchscript import to_torchscript
+from nlu_trainer.export.triton import config_text
+from nlu_trainer.network.model import Architecture, Network
+from nlu_trainer.recipe import Sizes
+from tests.tiny import assert_same_answers, build_encoder
+
+ROOT = Path(__file__).parents[2]
+
+
+def snapshot(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "mpnet", "xlm-roberta"])
+def test_torchscript_has_no_device_baked_in_and_equals_the_network_at_other_shapes(tmp_path, family):
+    transformer = AutoModel.from_pretrained(build_encoder(tmp_path, ["a few words"], family=family))
+    network = Network(transformer, Architecture(intents=3, roles=2, prototypes=4, sizes=Sizes())).train()
+    files = {name: script.save_to_buffer() for name, script in to_torchscript(network).items()}
+
+    for name, file in files.items():
+        with zipfile.ZipFile(io.BytesIO(file)) as archive:
+            code = b"".join(archive.read(member) for member in archive.namelist() if member.endswith(".py"))
+        assert b"def forward" in code and not re.search(rb"cpu|cuda", code), name
+    for ids, lengths in ((torch.randint(5, 50, (3, 11)), [[11], [2], [7]]), (torch.randint(5, 50, (1, 2)), [[2]])):
+        for name in ("bert", "rmcnn"):
+            inputs = ids, torch.tensor(lengths)
+            torch.testing.assert_close(torch.jit.load(io.BytesIO(files[name]))(*inputs), network.graphs[name](*inputs))
+
+
+def test_torchscript_runs_on_another_device_than_it_was_exported_on(triton_server, tiny_model):
+    """Tensors on the `meta` device refuse to mix with the CPU's, as a GPU's do."""
+    from nlu_trainer.folder import load_network
+
+    for name, (inputs, outputs) in signatures(load_network(tiny_model)).items():
+        version = Manifest.read(tiny_model).model_version
+        script = torch.jit.load(triton_server.repository / f"nlu_{version}_{name}" / "1" / "model.pt").to("meta")
+        with torch.inference_mode(), torch.jit.optimized_execution(False):
+            results = script(*(tensor.to("meta") for tensor in inputs.values()))
+        results = results if isinstance(results, tuple) else (results,)
+        assert [(result.device.type, result.shape) for result in results] == [
+            ("meta", o.shape) for o in outputs.values()
+        ]
+
+
+def test_export_adds_a_model_beside_the_old_one_and_a_running_triton_serves_both(
+    triton_server, tiny_model, other_model
+):
+    old, new = (Pipeline.load(folder, triton_server.address) for folder in (tiny_model, other_model))
+    with pytest.raises(UnavailableError, match="nlu-cli export"):
+        new.warm_up()
+
+    before = snapshot(triton_server.repository)
+    for folder in (other_model, tiny_model):
+        result = CliRunner().invoke(main, ["export", str(folder), "--triton-repo", str(triton_server.repository)])
+        assert result.exit_code == 0, result.output
+    assert before.items() < snapshot(triton_server.repository).items()
+
+    names = [path.name for path in triton_server.repository.iterdir()]
+    triton_server.wait_until(lambda client: all(map(client.is_model_ready, names)))
+    for pipeline, folder in ((old, tiny_model), (new, other_model)):
+        pipeline.backend.check()
+        got, wanted = (
+            p.label([[Turn("Book it?", "bot"), Turn("yes", "user")]]) for p in (pipeline, Pipeline.load(folder))
+        )
+        assert_same_answers(got, wanted)
+
+
+def test_a_hung_triton_fails_the_call_and_then_serves_again(triton_server, tiny_model):
+    pipeline = Pipeline.load(tiny_model, triton_server.address)
+    pipeline.warm_up()
+    triton_server.signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(UnavailableError, match=triton_server.address):
+            pipeline.warm_up()
+    finally:
+        triton_server.signal(signal.SIGCONT)
+    assert pipeline.label([[Turn("hello")]])[0].intent
+
+
+@pytest.mark.parametrize("graph", ["rmcnn", "bert", "context", "fusion"])
+def test_the_example_configs_are_what_export_writes(tmp_path, graph):
+    transformer = AutoModel.from_pretrained(build_encoder(tmp_path, [], size=384))
+    network = Network(transformer, Architecture(intents=19, roles=2, prototypes=4, sizes=Sizes()))
+    written = config_text(f"nlu_VERSION_{graph}", signatures(network)[graph])
+    assert (ROOT / "triton_repo" / f"{graph}.pbtxt").read_text() == written
+
+
+def test_the_gpu_benchmark_passes_its_own_checks_on_the_cpu(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["gpu.py", "--device", "cpu", "--seconds", "0.01", "--batches", "2"])
+    assert runpy.run_path(str(ROOT / "benchmarks" / "gpu.py"))["main"]() == 0
+    assert "eager transformers" in capsys.readouterr().out
