@@ -13,7 +13,7 @@ import orjson
 _STANDARD = {*vars(logging.makeLogRecord({})), "message"}
 
 
-class _Formatter(logging.Formatter):
+class Formatter(logging.Formatter):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._as_json = as_json
@@ -35,7 +35,7 @@ class _Formatter(logging.Formatter):
 
 def start_logging(level: str) -> None:
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Formatter(as_json=not sys.stderr.isatty()))
+    handler.setFormatter(Formatter(as_json=not sys.stderr.isatty()))
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
     logging.getLogger("nlu_server").setLevel(level.upper())
     # redis-py quotes Redis's replies, and those can quote commands. The health check reports its failures instead.

@@ -95,8 +95,7 @@ class Models:
         if _list(folder) != listing:
             raise ModelError(f"{folder} changed while it was being read")
         self._awaited = listing, pipeline
-        pipeline.backend.check()
-        pipeline.warm_up()
+        _warm_up(pipeline)
         return pipeline
 
     def _load(self, folder: Path) -> Pipeline:
@@ -106,9 +105,10 @@ class Models:
         return pipeline
 
     def _check(self, pipeline: Pipeline) -> None:
-        pipeline.backend.check()
-        if not self._warm:
-            pipeline.warm_up()
+        if self._warm:
+            pipeline.backend.check()
+        else:
+            _warm_up(pipeline)
             self._warm = True
 
     def _announce(self, pipeline: Pipeline) -> Model:
@@ -117,6 +117,18 @@ class Models:
         metrics.MODEL.labels(model.version).set(1)
         _log.info("model loaded", extra={"model_version": model.version})
         return model
+
+
+def _warm_up(pipeline: Pipeline) -> None:
+    pipeline.backend.check()
+    try:
+        pipeline.warm_up()
+    except UnavailableError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise ModelError(
+            f"the files of model {pipeline.manifest.model_version} do not fit together: {error}"
+        ) from error
 
 
 def _list(folder: Path) -> _Listing:

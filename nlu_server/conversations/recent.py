@@ -38,7 +38,7 @@ class Recent(NamedTuple):
         """Whether the turn is plainly the next. If not, only the whole log can say what it is."""
         return (
             request.turn_number in (0, self.next_number)
-            and not request.history
+            and all(map(self._holds, request.history))
             and not (request.turn_id and id_digest(request) in self.id_digests)
         )
 
@@ -63,6 +63,11 @@ class Recent(NamedTuple):
         """About how many bytes this holds."""
         held = [sys.getsizeof(turn.text) + len(turn.speaker) + len(turn.vector or b"") for turn in self.context]
         return _OVERHEAD + len(self.id_digests) + _TURN_OVERHEAD * len(held) + sum(held)
+
+    def _holds(self, earlier: pb.Turn) -> bool:
+        back = self.next_number - earlier.turn_number
+        turn = self.context[-back] if 0 < back <= len(self.context) else None
+        return turn is not None and (turn.speaker, turn.text) == (earlier.speaker, earlier.text)
 
     def _turn(self, entry: Entry) -> Turn:
         stored = entry.turn()

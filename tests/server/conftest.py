@@ -1,6 +1,9 @@
 import pytest
 
+from nlu_server.inference import Model, Workers
 from nlu_server.pipeline import Pipeline
+from tests.server.calls import new_id
+from tests.server.parts import memory_store, redis_store
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +25,22 @@ def dialogues(example):
 def long_talk(dialogues):
     """More turns than a store keeps."""
     return [said for dialogue in dialogues for said in dialogue][:100]
+
+
+@pytest.fixture(scope="session")
+def workers():
+    workers = Workers(2)
+    yield workers
+    workers.close()
+
+
+@pytest.fixture
+def model(tiny, workers):
+    return Model(tiny, workers)
+
+
+@pytest.fixture(params=["memory", "redis"])
+async def store(request, shared_redis):
+    store = memory_store() if request.param == "memory" else redis_store(shared_redis.url, prefix=new_id())
+    yield store
+    await store.close()

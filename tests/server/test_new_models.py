@@ -1,0 +1,120 @@
+"""Swapping the model under a running server, and replicas that hold different ones."""
+
+import asyncio
+import gc
+import shutil
+import signal
+import weakref
+
+import pytest
+
+from nlu_server.models import Models
+from nlu_server.settings import Settings
+from tests.server.calls import OpenStream, agrees, new_id, offline, reason, say, turn, turns_of, version_of
+from tests.server.parts import Valve, answer, ledger_on, memory_store, until
+from tests.servers import wait_until
+
+
+def point(link, folder):
+    aside = link.with_name("aside")
+    aside.symlink_to(folder)
+    aside.replace(link)
+
+
+@pytest.fixture
+def link(tmp_path, tiny_model):
+    point(tmp_path / "current", tiny_model)
+    return tmp_path / "current"
+
+
+def test_a_moved_link_swaps_the_model_mid_conversation_with_no_failed_turn(
+    start_server, link, tiny_model, other_model, tiny, other, long_talk
+):
+    server = start_server(link, reload_interval=0.05)
+    pipelines = {pipeline.manifest.model_version: pipeline for pipeline in (tiny, other)}
+    talk, answers = [], []
+    with OpenStream(server) as stream:
+
+        def answered_by():
+            said = long_talk[len(talk) % len(long_talk)]
+            talk.append(turn("c", said.text, len(talk) + 1, said.speaker))
+            answers.append(stream.ask(talk[-1]))
+            assert reason(answers[-1]) is None
+            return pipelines[answers[-1].model_version]
+
+        for folder, pipeline in [(tiny_model, tiny), (other_model, other), (tiny_model, tiny)]:
+            point(link, folder)
+            wait_until(lambda pipeline=pipeline: answered_by() is pipeline)
+            assert {answered_by() for _ in range(6)} == {pipeline}
+
+    labels = {version: offline(pipeline, talk) for version, pipeline in pipelines.items()}
+    assert all(agrees(answer, labels[answer.model_version][answer.turn_number - 1]) for answer in answers)
+    assert server.metric('nlu_model_loads_total{outcome="taken"}') == 2
+
+
+def test_sighup_takes_a_sound_model_and_keeps_the_old_one_otherwise(start_server, link, other_model, tiny, other):
+    server = start_server(link, reload_interval=0)
+    first = say(server, turn("c", number=1))
+    broken = shutil.copytree(other_model, link.with_name("broken"))
+    (broken / "context.onnx").write_bytes(b"not a graph")
+    point(link, broken)
+    server.process.send_signal(signal.SIGHUP)
+    assert "context.onnx" in wait_until(lambda: server.events("new model rejected"))[0]["reason"]
+    assert server.is_serving()
+    assert say(server, turn("c")).model_version == tiny.manifest.model_version
+
+    point(link, other_model)
+    server.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: version_of(server) == other.manifest.model_version)
+    assert say(server, turn("c", number=1)) == first
+
+
+def test_a_conversation_goes_on_across_replicas_with_different_models(
+    shared_server, shared_redis, start_server, other_model, tiny, other, long_talk
+):
+    talk = turns_of(new_id(), long_talk[:40])
+    newer = start_server(other_model, redis=shared_redis.url)
+    replicas = [(shared_server, offline(tiny, talk)), (newer, offline(other, talk))]
+    for position, request in enumerate(talk):
+        server, labels = replicas[position // 3 % 2]
+        assert agrees(say(server, request), labels[position])
+
+
+@pytest.fixture
+async def watched(tmp_path, tiny_model, workers):
+    """Models that watch a real folder, not a link."""
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    models = Models(Settings(folder, reload_interval=0.02), workers)
+    watcher = asyncio.create_task(models.watch())
+    yield models, folder
+    watcher.cancel()
+
+
+async def test_a_folder_whose_parts_do_not_fit_is_rejected_once_and_taken_when_complete(
+    watched, other_model, other, caplog
+):
+    models, folder = watched
+    old = models.current
+    shutil.copy(other_model / "model.json", folder)
+    await until(lambda: "new model rejected" in caplog.messages)
+    await asyncio.sleep(0.2)
+    assert (models.current, caplog.messages.count("new model rejected")) == (old, 1)
+
+    shutil.copytree(other_model, folder, dirs_exist_ok=True)
+    await until(lambda: models.current.version == other.manifest.model_version)
+
+
+async def test_the_old_model_finishes_its_turn_and_is_then_freed_at_once(watched, other_model):
+    models, folder = watched
+    old, valve = weakref.ref(models.current.pipeline), Valve(models.current.pipeline.backend)
+    gc.disable()
+    try:
+        with valve.holding():
+            task = asyncio.create_task(answer(ledger_on(memory_store()), turn("c"), models.current))
+            await until(lambda: valve.held)
+            shutil.copytree(other_model, folder, dirs_exist_ok=True)
+            await until(lambda: models.current.pipeline is not old())
+        assert (await task).model_version != models.current.version
+        await until(lambda: old() is None)
+    finally:
+        gc.enable()

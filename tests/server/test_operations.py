@@ -1,0 +1,44 @@
+"""Metrics and the log."""
+
+import json
+import re
+from pathlib import Path
+
+from nlu_client.v1 import nlu_pb2 as pb
+from tests.server.calls import new_id, say, stream, turn, turns_of
+
+
+def test_metrics_count_what_happened_and_every_log_line_is_json(start_server, tiny_model, tiny, long_talk):
+    server = start_server(tiny_model)
+    talk = turns_of("c", long_talk[:30])
+    labelled = stream(server, [*talk, turn(new_id(), "vbq zzkt", speaker="stranger"), turn("i", interim=True)])
+    labelled.append(server.stub.LabelBatch(pb.LabelBatchRequest(texts=["hello", ""])).texts[0].prediction)
+    for request in [talk[0], turn("c", number=99), turn("restored", number=3, history=turns_of("", long_talk[:2]))]:
+        answer = say(server, request)
+    labelled.append(answer)
+
+    wanted = {
+        'nlu_turns_total{kind="committed"}': 34,
+        'nlu_turns_total{kind="interim"}': 1,
+        'nlu_turns_total{kind="batch"}': 2,
+        'nlu_latency_seconds_count{kind="committed"}': 34,
+        'nlu_batch_size_sum{stage="committed_first_pass"}': 32,
+        'nlu_queue_depth{queue="committed"}': 0,
+        'nlu_errors_total{reason="gap"}': 1,
+        'nlu_errors_total{reason="invalid"}': 1,
+        'nlu_errors_total{reason="conflict"}': 0,
+        "nlu_labels_total": sum(bool(prediction.intent) for prediction in labelled),
+        "nlu_bert_labels_total": sum(prediction.used_bert for prediction in labelled),
+        "nlu_out_of_scope_labels_total": sum(prediction.intent == "out_of_scope" for prediction in labelled),
+        "nlu_unknown_role_labels_total": 1,
+        "nlu_replayed_turns_total": 1,
+        "nlu_restored_turns_total": 2,
+        f'nlu_model_info{{version="{tiny.manifest.model_version}"}}': 1,
+    }
+    assert {sample: server.metric(sample) for sample in wanted} == wanted
+    manual = (Path(__file__).parents[2] / "docs" / "serving.md").read_text()
+    assert [name for name in re.findall(r"# TYPE (nlu_\w+)", server.metrics()) if name not in manual] == []
+
+    assert server.stop() == 0
+    events = [json.loads(line)["event"] for line in server.output.splitlines()]
+    assert events == ["model loaded", "listening", "ready", "draining", "stopped"]

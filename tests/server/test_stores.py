@@ -1,0 +1,113 @@
+"""What each store promises beyond the rules of order: expiry, bounds and keys."""
+
+import asyncio
+import os
+
+import pytest
+
+from nlu_data.errors import UserError
+from nlu_server.errors import UnavailableError
+from nlu_server.stores import START, Tail
+from nlu_server.stores.memory import MemoryStore
+from tests.server.calls import new_id
+from tests.server.parts import memory_store, redis_store
+
+
+def entry(size=32):
+    return os.urandom(size)
+
+
+async def test_a_reader_gets_only_what_it_has_not_seen(store):
+    entries = [entry() for _ in range(70)]
+    assert await store.append("c", START, entries) is None
+    for after, wanted in [
+        (entries[-1], Tail([], follows=True)),
+        (entries[-3], Tail(entries[-2:], follows=True)),
+        (entries[0], Tail(entries[-64:], follows=False)),
+        (START, Tail(entries[-64:], follows=False)),
+    ]:
+        tail = await store.read("c", after[:16])
+        assert tail._replace(entries=list(tail.entries)) == wanted
+
+
+async def test_in_memory_a_conversation_and_a_deletion_expire_once_idle():
+    now = 0
+    store, first = memory_store(ttl=10, clock=lambda: now), entry()
+    await store.append("c", START, [first])
+    await store.delete("gone")
+    now = 9
+    await store.append("c", first[:16], [entry()])
+    assert (await store.read("gone")).deleted
+    now = 18
+    assert len((await store.read("c")).entries) == 2
+    assert not (await store.read("gone")).deleted
+    now = 20
+    assert not (await store.read("c")).entries
+
+
+async def test_in_redis_every_write_sets_the_time_to_live_afresh(shared_redis):
+    prefix, first = new_id(), entry()
+    store = redis_store(shared_redis.url, prefix, ttl=1800)
+    await store.append("c", START, [first])
+    (key,) = shared_redis.client.keys(f"{prefix}:*")
+    for write in (store.append("c", first[:16], [entry()]), store.delete("c")):
+        assert 1700 < shared_redis.client.ttl(key) <= 1800
+        shared_redis.client.expire(key, 100)
+        await write
+    assert 1700 < shared_redis.client.ttl(key) <= 1800
+    await store.close()
+
+
+async def test_a_full_memory_store_drops_the_longest_idle_and_remembers_deletions():
+    store = MemoryStore(600, max_bytes=100_000)
+    await store.delete("gone")
+    for number in range(1000):
+        await store.append(str(number), START, [entry(1000)])
+    kept = [number for number in range(1000) if (await store.read(str(number))).entries]
+    assert 20 < len(kept) < 100
+    assert kept == list(range(1000 - len(kept), 1000))
+    assert (await store.read("gone")).deleted
+
+
+async def test_no_id_reaches_another_key_or_another_deployments_conversation(shared_redis):
+    prefix = new_id()
+    outer, inner = redis_store(shared_redis.url, prefix), redis_store(shared_redis.url, f"{prefix}:b")
+    await inner.append("c", START, [entry()])
+    await outer.check()
+    for name in ["c", "b:c", ":b:c", "*", "{c}", "health", "c\r\nPING"]:
+        assert await outer.append(name, START, [entry()]) is None
+        await outer.delete(name)
+    assert len((await inner.read("c")).entries) == 1
+    await asyncio.gather(outer.close(), inner.close())
+
+
+async def test_a_full_redis_refuses_turns_fails_its_check_and_still_deletes(start_redis):
+    redis, first = start_redis(), entry()
+    store = redis_store(redis.url)
+    await store.append("c", START, [first])
+    redis.client.config_set("maxmemory", 1)
+    for call in (store.check(), store.append("c", first[:16], [entry()])):
+        with pytest.raises(UnavailableError, match="out of memory"):
+            await call
+    await store.delete("c")
+    assert (await store.read("c")).deleted
+    await store.close()
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "127.0.0.1:6379",
+        "http://:hunter2@127.0.0.1",
+        "redis://:hunter2/x@127.0.0.1",
+        "redis://:hunter2@127.0.0.1?no_such_option=1",
+        "redis+sentinel://:hunter2@127.0.0.1",
+        "redis+sentinel://:hunter2@127.0.0.1/main?no_such_option=1",
+        "redis+cluster://:hunter2@127.0.0.1/3",
+        "redis+cluster://:hunter2@",
+    ],
+)
+def test_a_bad_url_is_explained_without_its_password(url):
+    with pytest.raises(UserError, match="redis\\+sentinel://") as failure:
+        redis_store(url)
+    assert "hunter2" not in str(failure.value)

@@ -1,0 +1,119 @@
+"""Redis alone, under Sentinel and as a cluster, each with a password and TLS, and each through a failover."""
+
+import asyncio
+import os
+
+import pytest
+
+from nlu_server.errors import UnavailableError
+from nlu_server.stores import START
+from tests.server.parts import redis_store
+from tests.servers import LOOPBACK, PATIENCE, free_port, wait_until
+
+PASSWORD = "hunter2"
+
+
+async def recovered(store):
+    async with asyncio.timeout(PATIENCE):
+        while True:
+            try:
+                return await store.check()
+            except UnavailableError:
+                await asyncio.sleep(0.05)
+
+
+async def append_to_each(store, stamps):
+    """Add an entry to many conversations at once, and return their new stamps."""
+    entries = {name: os.urandom(16) for name in stamps}
+    results = await asyncio.gather(*(store.append(name, stamps[name], [entries[name]]) for name in stamps))
+    assert results == [None] * len(stamps)
+    return entries
+
+
+def wait_for_copy(master, replica):
+    wait_until(lambda: replica.client.info("replication").get("master_link_status") == "up", "replication")
+    wait_until(lambda: replica.client.dbsize() >= master.client.dbsize(), "the replica to catch up")
+
+
+@pytest.fixture
+def secure(start_redis, certificates):
+    return lambda *config, password=PASSWORD, **more: start_redis(*config, password=password, tls=certificates, **more)
+
+
+async def test_a_lone_redis_needs_the_right_password_and_a_trusted_certificate(secure):
+    url = secure().url
+    right, wrong, untrusting = map(redis_store, [url, url.replace(PASSWORD, "hunter3"), url.partition("?")[0]])
+    await append_to_each(right, {"c": START})
+    with pytest.raises(UnavailableError, match="refused the user name or password") as failure:
+        await wrong.read("c")
+    assert "hunter" not in str(failure.value)
+    with pytest.raises(UnavailableError):
+        await untrusting.read("c")
+    await asyncio.gather(right.close(), wrong.close(), untrusting.close())
+
+
+async def test_under_sentinel_conversations_follow_the_master(secure, certificates):
+    master = secure()
+    replica = secure(f"replicaof {LOOPBACK} {master.port}")
+    watch = [
+        f"sentinel monitor main {LOOPBACK} {master.port} 1",
+        f"sentinel auth-pass main {PASSWORD}",
+        "sentinel down-after-milliseconds main 1500",
+        "sentinel failover-timeout main 3000",
+    ]
+    wait_for_copy(master, replica)
+    sentinel, hung = secure(*watch, password="other", sentinel=True), secure(password="other", sentinel=True)
+    query = f"ssl_ca_certs={certificates.ca}&sentinel_password=other"
+    store = redis_store(f"rediss+sentinel://:{PASSWORD}@{hung.address},{sentinel.address}/main?{query}", timeout=2)
+
+    with hung.frozen():
+        await recovered(store)
+    stamps = await append_to_each(store, dict.fromkeys("abc", START))
+    wait_for_copy(master, replica)
+    wait_until(lambda: sentinel.client.sentinel_slaves("main"), "Sentinel to find the replica")
+    master.kill()
+    await recovered(store)
+    stamps = await append_to_each(store, stamps)
+
+    sentinel.kill()
+    hung.kill()
+    await store.check()
+    await append_to_each(store, stamps)
+    await store.close()
+
+
+async def test_in_a_cluster_conversations_spread_over_the_shards_and_survive_the_loss_of_one(secure, certificates):
+    buses = [free_port() for _ in range(3)]
+    config = ["cluster-enabled yes", "cluster-node-timeout 2000"]
+    left, right, spare = nodes = [secure(*config, f"cluster-port {bus}") for bus in buses]
+    left.client.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 8191)
+    right.client.execute_command("CLUSTER", "ADDSLOTSRANGE", 8192, 16383)
+    for first, second in [(0, 1), (0, 2), (1, 2)]:
+        nodes[first].client.execute_command("CLUSTER", "MEET", LOOPBACK, nodes[second].port, buses[second])
+
+    def all_see_a_whole_cluster():
+        return all(node.client.cluster("INFO")["cluster_state"] == "ok" for node in nodes)
+
+    wait_until(all_see_a_whole_cluster, "the cluster to form")
+    spare.client.execute_command("CLUSTER", "REPLICATE", right.client.execute_command("CLUSTER", "MYID"))
+    url = f"rediss+cluster://:{PASSWORD}@{right.address},{left.address}?ssl_ca_certs={certificates.ca}"
+    store = redis_store(url, timeout=2)
+
+    await recovered(store)
+    stamps = await append_to_each(store, dict.fromkeys(map(str, range(40)), START))
+    assert min(left.client.dbsize(), right.client.dbsize()) > 5
+
+    mistaken = redis_store(left.url)
+    answers = await asyncio.gather(*map(mistaken.read, stamps), return_exceptions=True)
+    assert any("redis+cluster://" in str(answer) for answer in answers)
+
+    wait_for_copy(right, spare)
+    right.kill()
+    with pytest.raises(UnavailableError):
+        await store.check()
+    spare.client.execute_command("CLUSTER", "FAILOVER", "TAKEOVER")
+    nodes.remove(right)
+    wait_until(all_see_a_whole_cluster, "the cluster to heal")
+    await recovered(store)
+    await append_to_each(store, stamps)
+    await asyncio.gather(store.close(), mistaken.close())
