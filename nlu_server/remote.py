@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Self
 
 import nlu_client
 from nlu_client import Client, ClientError, Prediction, Tls
 from nlu_data.errors import UserError
-from nlu_data.turns import Label, Refusal, Run
+from nlu_data.turns import Label, Refusal, Run, Turn
+from nlu_server.limits import Limits
 
 # A wrong address should be reported soon. Once the server has answered, it gets the SDK's full patience.
 CONNECT_TIMEOUT = 5.0
@@ -19,7 +21,8 @@ class RemoteLabeller:
     def __init__(self, client: Client) -> None:
         self._client = client
         with _as_user_error():
-            self._window = client.model_info(timeout=CONNECT_TIMEOUT).window
+            self._info = client.model_info(timeout=CONNECT_TIMEOUT)
+        self._limits = Limits(**asdict(self._info.limits))
 
     @classmethod
     @contextmanager
@@ -31,27 +34,31 @@ class RemoteLabeller:
 
     @property
     def window(self) -> int:
-        return self._window
+        return self._info.window
 
     def label_runs(self, runs: Sequence[Run], ranking_size: int) -> list[list[Label | Refusal]]:
         with _as_user_error():
             answers = self._client.label_runs([self._flatten(run) for run in runs], ranking_size=ranking_size)
         return [
-            [_label(result) for result in results[len(results) - len(run.turns) :]]
+            list(map(self._answer, run.turns, results[len(results) - len(run.turns) :]))
             for run, results in zip(runs, answers, strict=True)
         ]
 
     def _flatten(self, run: Run) -> list[nlu_client.Turn]:
-        history = run.history[max(len(run.history) - (self._window - 1), 0) :]
+        history = run.history[max(len(run.history) - (self.window - 1), 0) :]
         return [
             *(nlu_client.Turn(turn.speaker, turn.text, context_only=True) for turn in history),
             *(nlu_client.Turn(turn.speaker, turn.text, turn.context_only, turn.allowed_intents) for turn in run.turns),
         ]
 
+    def _answer(self, turn: Turn, result: Prediction | ClientError) -> Label | Refusal:
+        if isinstance(result, Prediction):
+            return _label(result)
+        # A turn that no message can carry is refused by the SDK, in other words than the pipeline's.
+        return Refusal(self._limits.turn_problem(turn, self._info.intents) or str(result))
 
-def _label(result: Prediction | ClientError) -> Label | Refusal:
-    if isinstance(result, ClientError):
-        return Refusal(str(result))
+
+def _label(result: Prediction) -> Label:
     if result.intent is None:
         return Label(None, truncated=result.truncated)
     return Label(

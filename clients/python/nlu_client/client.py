@@ -67,7 +67,8 @@ class AsyncClient:
     def conversation(self, conversation_id: str | None = None, *, shared: bool = False) -> AsyncConversation:
         """Start a conversation or go on with one. Without an id it gets a new one.
 
-        Pass `shared` if other clients add turns to it too: the store is then read before each turn.
+        Pass `shared` if other clients add turns to it too: the server then numbers its turns, and the store is read
+        before each.
         """
         conversation = self._conversations.find(conversation_id)
         conversation.shared |= shared

@@ -1,11 +1,12 @@
 """The rules that store each turn once and in order, whatever fails on the way."""
 
 from collections.abc import Sequence
-from itertools import count
+from contextlib import suppress
 
 from nlu_client.errors import (
     ClientError,
     ConflictError,
+    ContextLostError,
     DeadlineError,
     DeletedError,
     GapError,
@@ -15,34 +16,28 @@ from nlu_client.errors import (
 )
 from nlu_client.link import Link
 from nlu_client.outbox import Entry, Outbox, new_id
-from nlu_client.records import Prediction, Turn
+from nlu_client.records import Prediction, Turn, check_conversation_id
 from nlu_client.timing import Deadline, pause_after
 from nlu_client.transcript import Transcript
 from nlu_client.v1 import nlu_pb2 as pb
 
-# The server's ways of saying that a turn's number does not follow what it has stored.
-_OUT_OF_STEP = (ConflictError, GapError, TooOldError)
-
 
 async def read_stored(link: Link, conversation_id: str, deadline: Deadline) -> pb.GetConversationResponse:
-    request = pb.GetConversationRequest(conversation_id=conversation_id)
+    request = pb.GetConversationRequest(conversation_id=check_conversation_id(conversation_id))
     stored: pb.GetConversationResponse = await link.call("GetConversation", request, deadline)
     return stored
 
 
 class AsyncConversation:
-    """One conversation, from `AsyncClient.conversation`. Any number of tasks may use it at once.
-
-    Every turn is numbered, even among several writers: the server would take an unnumbered turn for the first of a
-    new conversation if the store had lost the old one, and label it without its context.
-    """
+    """One conversation, from `AsyncClient.conversation`. Any number of tasks may use it at once."""
 
     def __init__(self, link: Link, conversation_id: str | None) -> None:
-        self.id = new_id() if conversation_id is None else conversation_id
+        self.id = new_id() if conversation_id is None else check_conversation_id(conversation_id)
         self.shared = False
         self._link = link
         self._transcript = Transcript(is_current=conversation_id is None)
         self._outbox = Outbox()
+        self._loss_was_reported = False
         # Held while a committed turn is in flight, and for any use of the transcript.
         self._lock = link.runtime.lock()
         # The id of the last turn said, which overtakes any interim one before it.
@@ -93,25 +88,25 @@ class AsyncConversation:
         turn = Turn(speaker, text, allowed_intents=allowed_intents).encode(self.id, new_id())
         turn.interim = True
         self._latest = turn.turn_id
-        for refusals in count():
+        refusals = 0
+        while self._latest == turn.turn_id:
             await self._acquire(deadline)
             try:
                 while self._latest == turn.turn_id and (first := self._outbox.first()):
                     self._outbox.settle(first, await self._commit(first, deadline))
                 if self._latest != turn.turn_id:
-                    return None
+                    break
                 await self._catch_up(refusals, deadline)
                 turn.turn_number = self._transcript.next_number
-                request = self._transcript.with_history(turn)
+                request = self._transcript.request(turn)
             finally:
                 self._lock.release()
             # Sent without the lock, so that it never holds up a committed turn.
             try:
                 return Prediction.decode(await self._send_interim(request, deadline))
-            except SupersededError:
-                break
-            except _OUT_OF_STEP:
-                continue
+            except (SupersededError, ConflictError, GapError):
+                # Unless a turn of this client overtook it, the store differs from the transcript.
+                refusals += 1
         return None
 
     async def delete(self, *, timeout: float | None = None) -> None:
@@ -127,22 +122,22 @@ class AsyncConversation:
     async def _commit(self, entry: Entry, deadline: Deadline) -> pb.Prediction | ClientError:
         """Return the oldest turn's outcome. What is not that turn's own fault is raised, and it stays first in line."""
         turn = entry.message
-
-        async def attempt() -> pb.Prediction:
-            entry.sends += 1
-            return await self._link.exchange(self._transcript.with_history(turn), deadline)
-
         refusals = 0
         while True:
             try:
                 # A turn that may already be stored keeps its number until the server refuses that.
                 if refusals or not turn.turn_number:
                     await self._catch_up(refusals, deadline)
-                    self._number(entry)
-                prediction = await self._link.retry(attempt, deadline)
-            except _OUT_OF_STEP as error:
-                if self._is_final(entry, error):
+                    self._number(turn)
+                    entry.sends = 0
+                prediction = await self._link.retry(lambda: self._send(entry, deadline), deadline)
+            except GapError:
+                refusals += 1
+            except (ConflictError, TooOldError) as error:
+                # Under another number, a turn that is or may be stored would be stored twice.
+                if self._is_stored(turn) or (isinstance(error, TooOldError) and entry.sends > 1):
                     return error
+                self.shared = True
                 refusals += 1
             except InvalidError as error:
                 return error
@@ -151,18 +146,26 @@ class AsyncConversation:
                 raise
             else:
                 self._transcript.acknowledge(turn, prediction.turn_number)
+                self._loss_was_reported = False
                 return prediction
 
-    def _number(self, entry: Entry) -> None:
-        entry.message.turn_number = self._transcript.number_of(entry.message.turn_id) or self._transcript.next_number
-        entry.sends = 0
+    async def _send(self, entry: Entry, deadline: Deadline) -> pb.Prediction:
+        turn = entry.message
+        entry.sends += 1
+        if self.shared and entry.sends > 1:
+            # The server knows a repeated id only among the turns that it keeps.
+            await self._read_store(deadline)
+            if turn.turn_number < self._transcript.first_number and not self._is_stored(turn):
+                raise TooOldError("other writers have added too many turns to tell whether this one was stored")
+            self._number(turn)
+        take_next = self.shared and not self._is_stored(turn)
+        return await self._link.exchange(self._transcript.request(turn, take_next), deadline)
 
-    def _is_final(self, entry: Entry, error: ClientError) -> bool:
-        """Whether sending the turn under another number could store it twice."""
-        if isinstance(error, GapError):
-            return False
-        is_known = self._transcript.number_of(entry.message.turn_id) is not None
-        return is_known or (isinstance(error, TooOldError) and entry.sends > 1)
+    def _number(self, turn: pb.Turn) -> None:
+        turn.turn_number = self._transcript.number_of(turn.turn_id) or self._transcript.next_number
+
+    def _is_stored(self, turn: pb.Turn) -> bool:
+        return self._transcript.number_of(turn.turn_id) is not None
 
     async def _send_interim(self, turn: pb.Turn, deadline: Deadline) -> pb.Prediction:
         async def attempt() -> pb.Prediction:
@@ -175,10 +178,25 @@ class AsyncConversation:
     async def _catch_up(self, refusals: int, deadline: Deadline) -> None:
         """Read the store, if it may hold something other than the transcript."""
         if refusals > 1:
-            # Writers that keep colliding take turns by chance.
             await self._link.runtime.sleep(min(pause_after(refusals - 2), deadline.remaining))
         if refusals or self.shared or not self._transcript.is_current:
-            self._transcript.compare(await read_stored(self._link, self.id, deadline))
+            await self._read_store(deadline)
+
+    async def _read_store(self, deadline: Deadline) -> None:
+        self._transcript.compare(await read_stored(self._link, self.id, deadline))
+        if not self._transcript.store_is_behind:
+            self._loss_was_reported = False
+        elif self.shared and not self._loss_was_reported:
+            await self._raise_if_deleted(deadline)
+            self._loss_was_reported = True
+            raise ContextLostError("the store lost turns, and other writers may have added some that only they have")
+
+    async def _raise_if_deleted(self, deadline: Deadline) -> None:
+        """A deleted conversation reads as a lost one does. Only a turn tells them apart, and an interim one is free."""
+        probe = Turn("", "?", context_only=True).encode(self.id, new_id())
+        probe.interim = True
+        with suppress(SupersededError):
+            await self._link.retry(lambda: self._link.exchange(probe, deadline), deadline)
 
     async def _acquire(self, deadline: Deadline) -> None:
         if not await self._lock.acquire(deadline.remaining):

@@ -34,7 +34,7 @@ class DeletedError(ClientError):
 
 
 class ContextLostError(ClientError):
-    """The store lost turns that cannot be put back. The turn was not stored: say it again to go on without them."""
+    """The store lost turns that this client cannot put back. Say the turn again to go on without them."""
 
 
 class ClosedError(ClientError):

@@ -13,6 +13,17 @@ OUT_OF_SCOPE = "out_of_scope"
 MAX_PAYLOAD_BYTES = 4 * 1024 * 1024 - 4096
 
 
+def check_conversation_id(conversation_id: str) -> str:
+    """Refuse an id that no message can carry. The server judges the rest."""
+    try:
+        size = len(conversation_id.encode())
+    except UnicodeError:
+        raise InvalidError("conversation_id is not valid Unicode") from None
+    if size > MAX_PAYLOAD_BYTES:
+        raise InvalidError(f"conversation_id has {size} bytes, and the limit of one message is {MAX_PAYLOAD_BYTES}")
+    return conversation_id
+
+
 class Turn(NamedTuple):
     """What one speaker said."""
 

@@ -16,21 +16,21 @@ class _Kept(NamedTuple):
     speaker: str
     text: str
 
-    @classmethod
-    def of(cls, turn: pb.Turn | pb.StoredTurn) -> "_Kept":
-        return cls(turn.turn_number, turn.turn_id, turn.speaker, turn.text)
-
 
 class Transcript:
-    """The turns that are known to have been stored, with consecutive numbers."""
+    """The last turns that are known to have been stored."""
 
-    __slots__ = ("_store_is_behind", "_turns", "is_current")
+    __slots__ = ("_turns", "is_current", "store_is_behind")
 
     def __init__(self, is_current: bool = False) -> None:
-        # False until the store has been read, and whenever it shows that it differs.
+        # False until the store has been read, and whenever it is known to have turns that are not here.
         self.is_current = is_current
+        self.store_is_behind = False
         self._turns: list[_Kept] = []
-        self._store_is_behind = False
+
+    @property
+    def first_number(self) -> int:
+        return self._turns[0].turn_number if self._turns else 1
 
     @property
     def next_number(self) -> int:
@@ -44,38 +44,49 @@ class Transcript:
 
     def acknowledge(self, turn: pb.Turn, number: int) -> None:
         """Note that the server has the turn under that number."""
-        if number == turn.turn_number == self.next_number:
-            self._turns.append(_Kept.of(turn))
+        if number >= self.next_number:
+            self.is_current = number == self.next_number
+            self.store_is_behind = False
+            self._turns.append(_Kept(number, turn.turn_id, turn.speaker, turn.text))
             del self._turns[:-KEPT_TURNS]
-            self._store_is_behind = False
-        else:
-            self.is_current = False
 
     def compare(self, stored: pb.GetConversationResponse) -> None:
         """Take the turns that others have added, or note that the store needs restoring."""
-        theirs = [_Kept.of(turn) for turn in stored.turns]
+        theirs = [_Kept(turn.turn_number, turn.turn_id, turn.speaker, turn.text) for turn in stored.turns]
         ours = {turn.turn_number: turn for turn in self._turns}
-        rewritten = [turn.turn_number for turn in theirs if ours.get(turn.turn_number, turn) != turn]
+        is_behind = stored.next_turn_number < self.next_number
+        problem = None
+        if any(ours.get(turn.turn_number, turn) != turn for turn in theirs):
+            problem = "another writer has since used their numbers"
+        elif is_behind and len(ours) < self.next_number - self.first_number:
+            problem = "this client never saw some of them"
         self.is_current = True
-        self._store_is_behind = stored.next_turn_number < self.next_number and not rewritten
-        if not self._store_is_behind:
+        self.store_is_behind = is_behind and not problem
+        if not self.store_is_behind:
             self._turns = theirs
-        if rewritten:
-            raise ContextLostError(f"the store lost turn {rewritten[0]}, and another writer has taken its number")
+        if problem:
+            raise ContextLostError(f"the store lost turns, and {problem}")
 
-    def with_history(self, turn: pb.Turn) -> pb.Turn:
-        """Return the turn as it should be sent: with those before it, if the store lacks them."""
-        if not self._store_is_behind:
+    def request(self, turn: pb.Turn, take_next: bool = False) -> pb.Turn:
+        """Return a numbered turn as it should be sent: with those before it, if the store lacks them.
+
+        With `take_next` the server chooses the number. The last turn then goes along as history, or a store that lost
+        the conversation would take this turn for its first, and label it without context.
+        """
+        if not (take_next or self.store_is_behind):
             return turn
-        restoring = pb.Turn(
-            history=[pb.Turn(**kept._asdict()) for kept in self._turns if kept.turn_number < turn.turn_number]
-        )
-        restoring.MergeFrom(turn)
-        if restoring.ByteSize() > MAX_PAYLOAD_BYTES:
+        request = pb.Turn()
+        request.CopyFrom(turn)
+        if take_next:
+            request.turn_number = 0
+        earlier = [kept for kept in self._turns if take_next or kept.turn_number < turn.turn_number]
+        for kept in earlier if self.store_is_behind else earlier[-1:]:
+            request.history.add(**kept._asdict())
+        if request.ByteSize() > MAX_PAYLOAD_BYTES:
             self.forget()
-            raise ContextLostError("the store lost the conversation, and its turns do not fit in one message")
-        return restoring
+            raise ContextLostError("the turn and the history that it needs do not fit in one message")
+        return request
 
     def forget(self) -> None:
         self._turns = []
-        self.is_current = self._store_is_behind = False
+        self.is_current = self.store_is_behind = False
