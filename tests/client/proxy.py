@@ -1,0 +1,81 @@
+"""A loopback TCP proxy whose connections can be cut, silenced or sent elsewhere."""
+
+import select
+import socket
+import threading
+from contextlib import suppress
+
+from tests.servers import LOOPBACK
+
+
+class _Pipe:
+    def __init__(self, client, port):
+        self.client, self.server = client, socket.create_connection((LOOPBACK, port))
+        self.loses_requests = self.loses_responses = False
+        for end in (self.client, self.server):
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        threading.Thread(target=self._pump, daemon=True).start()
+
+    def cut(self):
+        for end in (self.client, self.server):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+    def _pump(self):
+        with self.client, self.server, suppress(OSError):
+            while True:
+                for source in select.select([self.client, self.server], [], [])[0]:
+                    if not (data := source.recv(1 << 16)):
+                        return
+                    if source is self.client and not self.loses_requests:
+                        self.server.sendall(data)
+                    elif source is self.server and not self.loses_responses:
+                        self.client.sendall(data)
+
+
+class Proxy:
+    """New connections go to the port `target`, or are closed at once while that is None."""
+
+    def __init__(self, target):
+        self.target = target
+        self.accepted = 0
+        self._pipes = []
+        self._listener = socket.create_server((LOOPBACK, 0))
+        self.address = f"{LOOPBACK}:{self._listener.getsockname()[1]}"
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor.start()
+
+    def cut(self):
+        for pipe in self._pipes:
+            pipe.cut()
+
+    def go_down(self):
+        self.target = None
+        self.cut()
+
+    def lose_requests(self, only_last=False):
+        """The connections that are open now never reach the server again."""
+        for pipe in self._pipes[-1 if only_last else 0 :]:
+            pipe.loses_requests = True
+
+    def lose_responses(self, only_last=False):
+        """The connections that are open now still reach the server, and never hear from it again."""
+        for pipe in self._pipes[-1 if only_last else 0 :]:
+            pipe.loses_responses = True
+
+    def close(self):
+        address, self._listener = self._listener.getsockname(), None
+        socket.create_connection(address).close()
+        self._acceptor.join()
+        self.cut()
+
+    def _accept(self):
+        with self._listener as listener:
+            while self._listener:
+                client = listener.accept()[0]
+                self.accepted += 1
+                with suppress(ConnectionError):
+                    if (target := self.target) and self._listener:
+                        self._pipes.append(_Pipe(client, target))
+                        continue
+                client.close()

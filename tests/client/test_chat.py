@@ -1,0 +1,147 @@
+"""`nlu-cli chat`."""
+
+import io
+import os
+import pty
+import select
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from rich.console import Console
+
+from nlu_cli.main import main
+from nlu_data.chat import Chat
+from nlu_data.errors import UserError
+from nlu_data.turns import Label, Refusal, Run, Turn
+from tests.servers import PATIENCE
+
+YES = Label("yes", 0.9, [("yes", 0.9), ("no", 0.06), ("maybe", 0.03)])
+
+
+class Scripted:
+    """Gives the answers in turn, the last one for ever, and notes what it was asked."""
+
+    def __init__(self, *answers, window=16):
+        self.window = window
+        self.asked = []
+        self._answers = list(answers)
+
+    def label_runs(self, runs, ranking_size):
+        [run] = runs
+        self.asked.append([(turn.speaker, turn.text) for turn in (*run.history, *run.turns)])
+        answer = self._answers.pop(0) if len(self._answers) > 1 else self._answers[0]
+        if isinstance(answer, Exception):
+            raise answer
+        return [[answer]]
+
+
+def chat(labeller, *lines):
+    answers, notes = io.StringIO(), io.StringIO()
+    consoles = (Console(file=file, width=20, color_system=None) for file in (answers, notes))
+    complete = Chat(labeller, "user", *consoles).run(lines)
+    return answers.getvalue().splitlines(), notes.getvalue(), complete
+
+
+def test_a_turn_shows_its_intent_confidence_and_runners_up():
+    rejected = YES._replace(intent="out_of_scope", confidence=0.75)
+    assert chat(Scripted(YES, rejected, Label(None)), "a", "", "b", "c") == (
+        ["yes 0.90  (no 0.06, maybe 0.03)", "out_of_scope 0.75  (yes 0.90, no 0.06)", "(context only)"],
+        "",
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "turn"),
+    [
+        ("bot: Shall I book it?", ("bot", "Shall I book it?")),
+        ("Zoë:   hello", ("Zoë", "hello")),
+        ("user: note: no nuts", ("user", "note: no nuts")),
+        ("at 7:30", ("user", "at 7:30")),
+        ("7: fine", ("user", "7: fine")),
+        ("https://example.com", ("user", "https://example.com")),
+        ("/help me", ("user", "/help me")),
+    ],
+)
+def test_a_name_and_a_colon_switch_the_speaker_for_one_line(line, turn):
+    labeller = Scripted(YES)
+    chat(labeller, line, "yes")
+    assert labeller.asked[-1] == [turn, ("user", "yes")]
+
+
+def test_new_starts_afresh_and_quit_leaves():
+    labeller = Scripted(YES)
+    chat(labeller, "a", "/new", "b", "/quit", "c")
+    assert labeller.asked == [[("user", "a")], [("user", "b")]]
+
+
+@pytest.mark.parametrize("failure", [Refusal("it failed"), UserError("it failed")])
+def test_a_turn_that_fails_is_reported_and_is_never_context(failure):
+    labeller = Scripted(YES, failure, YES)
+    answers, _, complete = chat(labeller, "a", "b", "c")
+    assert (answers[1], complete) == ("not labelled: it failed", False)
+    assert labeller.asked[-1] == [("user", "a"), ("user", "c")]
+
+
+def test_it_says_what_the_model_cannot_use():
+    odd = YES._replace(unknown_speaker=True)
+    notes = chat(Scripted(odd, odd._replace(truncated=True), window=1), "ann: a", "ann: b")[1]
+    assert [notes.count(words) for words in ("ignores earlier turns", "speaker 'ann'", "too long")] == [1, 1, 1]
+
+
+def test_names_from_users_never_act_as_markup_or_terminal_codes():
+    label = Label("[/bold]:smile:", 1.0, [("[red]x\x1b[2J\n", 0.0)])
+    answers = chat(Scripted(label, Refusal("[/]")), "[/x]", "b")[0]
+    assert answers == ["[/bold]:smile: 1.00  ([red]x [2J  0.00)", "not labelled: [/]"]
+
+
+def test_a_pipe_gets_a_line_for_each_turn_from_a_folder_or_a_server(tiny_model, shared_server, pipeline):
+    typed = b"\xef\xbb\xbfbot: Shall I book it?\r\nyes please\nbot:\ncaf\xe9\n"
+    local, served = (
+        CliRunner().invoke(main, ["chat", *source], input=typed)
+        for source in (["--model", str(tiny_model)], ["--server", shared_server.address])
+    )
+    [[_, label]] = pipeline.label_runs([Run([Turn("Shall I book it?", "bot"), Turn("yes please", "user")])])
+
+    question, answer, blank, _ = local.stdout.splitlines()
+    assert (question, blank, local.exit_code) == ("(context only)", "not labelled: text is blank", 1)
+    assert answer.startswith(f"{label.intent} {label.confidence:.2f}  (")
+    assert (served.stdout, served.exit_code) == (local.stdout, 1)
+
+
+@pytest.mark.parametrize("key", ["Ctrl-D", "Ctrl-C"])
+def test_a_terminal_gets_a_prompt_and_leaves_quietly(shared_server, key):
+    keyboard, terminal = pty.openpty()
+    command = [Path(sys.executable).with_name("nlu-cli"), "chat", "--server", shared_server.address]
+    # A test run that was started in the background ignores Ctrl-C, and its children would too.
+    ignored = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, ignored)
+
+    def read_to_prompt():
+        screen = b""
+        while not screen.endswith(b"user> "):
+            assert select.select([keyboard], [], [], PATIENCE)[0], screen
+            screen += os.read(keyboard, 4096)
+        return screen
+
+    try:
+        read_to_prompt()
+        os.write(keyboard, b"bot: Hello\n")
+        assert b"(context only)" in read_to_prompt()
+        if key == "Ctrl-D":
+            os.write(keyboard, b"\x04")
+        else:
+            process.send_signal(signal.SIGINT)
+            # Python may miss a signal that lands just before it starts to wait for a key.
+            os.write(keyboard, b"\n")
+        notes = process.communicate(timeout=PATIENCE)[1]
+    finally:
+        process.kill()
+        os.close(keyboard)
+        os.close(terminal)
+    assert (process.returncode, len(notes.strip().splitlines())) == (0, 1)
