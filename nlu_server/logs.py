@@ -4,6 +4,7 @@ A message is a fixed phrase, and what varies goes in `extra`.
 """
 
 import logging
+import os
 import sys
 import traceback
 from datetime import UTC, datetime
@@ -38,5 +39,7 @@ def start_logging(level: str) -> None:
     handler.setFormatter(Formatter(as_json=not sys.stderr.isatty()))
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
     logging.getLogger("nlu_server").setLevel(level.upper())
+    # gRPC's core writes lines of its own form, one for every failed TLS handshake.
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     # redis-py quotes Redis's replies, and those can quote commands. The health check reports its failures instead.
     logging.getLogger("redis").setLevel(logging.CRITICAL)

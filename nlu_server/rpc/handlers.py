@@ -46,6 +46,9 @@ def handlers(service: Service) -> "grpc.GenericRpcHandler":
             await service.stream_turns(_turns(requests), write)
         except RefusedError as refusal:
             await _abort(context, refusal.report())
+        except grpc.aio.InternalError:
+            # This is how a write fails when the client has left, which is no fault of the server's.
+            return
 
     async def label_turn(request: pb.LabelTurnRequest) -> Message:
         answer = await service.label_turn(request)

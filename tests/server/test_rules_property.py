@@ -81,15 +81,26 @@ class Machine(RuleBasedStateMachine):
         end = max(1, self.rules.next + (offset or 0)) if offset is not None else max(self.kept, default=0) + 1
         request = turn(self.name, content[1], 0 if offset is None else end, content[0], turn_id=turn_id)
         request.interim = interim
-        for number in range(max(1, end - history), end):
-            said = self.kept.get(number, Said("user", TEXTS[number % 3]))
-            request.history.add(turn_number=number, speaker=said.speaker, text=said.text)
+        request.history.extend(self.history(end, history))
         self.check(server, request)
 
-    @rule(server=SERVERS, contents=st.lists(CONTENT, min_size=1, max_size=3))
-    def talk(self, server, contents):
-        for speaker, text in contents:
-            self.check(server, turn(self.name, text, 0, speaker))
+    @rule(turns=st.lists(st.tuples(SERVERS, CONTENT, st.booleans()), min_size=2, max_size=6))
+    def talk(self, turns):
+        for server, (speaker, text), interim in turns:
+            self.check(server, turn(self.name, text, 0, speaker, interim=interim))
+
+    @rule(server=SERVERS, ahead=st.sampled_from([5, 20, 70]), history=st.sampled_from([3, 15, 64]))
+    def run_ahead_of_the_store(self, server, ahead, history):
+        number = self.rules.next + ahead
+        self.check(server, turn(self.name, number=number, history=self.history(number, history)))
+
+    @rule(server=SERVERS, history=st.integers(1, 5))
+    def misremember(self, server, history):
+        self.check(server, turn(self.name))
+        request = turn(self.name, history=self.history(self.rules.next, history))
+        for earlier in request.history[:1]:
+            earlier.text = "never said"
+        self.check(server, request)
 
     @rule(server=SERVERS, back=st.integers(1, 3), by_id=st.booleans())
     def send_again(self, server, back, by_id):
@@ -116,6 +127,11 @@ class Machine(RuleBasedStateMachine):
         assert {t.turn_number: (t.speaker, t.text, t.turn_id) for t in stored.turns} == {
             number: said[:3] for number, said in self.rules.turns.items()
         }
+
+    def history(self, end, length):
+        numbers = range(max(1, end - length), end)
+        kept = {number: self.kept.get(number, Said("user", TEXTS[number % 3])) for number in numbers}
+        return [turn("", said.text, number, said.speaker) for number, said in kept.items()]
 
     def check(self, server, request):
         model = self.models[server]
@@ -149,7 +165,7 @@ def test_any_sequence_of_turns_losses_and_deletions_follows_the_rules(kind, tiny
 
     models = [Model(pipeline, workers) for pipeline in (tiny, tiny, other)]
     effort = settings(
-        max_examples=40,
+        max_examples=60,
         stateful_step_count=30,
         deadline=None,
         derandomize=True,

@@ -72,6 +72,7 @@ def test_health_needs_no_token(guarded):
 
 def test_a_tls_server_takes_no_plain_call(guarded):
     assert status_of(guarded[0].channel, metadata=bearer(TOKEN)) == grpc.StatusCode.UNAVAILABLE
+    assert all(line.startswith("{") for line in guarded[0].output.splitlines())
 
 
 def test_mutual_tls_admits_only_its_authoritys_clients_and_its_health_port_serves_nothing_else(

@@ -1,7 +1,11 @@
-"""Redis alone, under Sentinel and as a cluster, each with a password and TLS, and each through a failover."""
+"""Redis alone, under Sentinel and as a cluster, with and without a password and TLS, and through failovers."""
 
 import asyncio
 import os
+import signal
+import tempfile
+from functools import partial
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -35,13 +39,31 @@ def wait_for_copy(master, replica):
     wait_until(lambda: replica.client.dbsize() >= master.client.dbsize(), "the replica to catch up")
 
 
-@pytest.fixture
-def secure(start_redis, certificates):
-    return lambda *config, password=PASSWORD, **more: start_redis(*config, password=password, tls=certificates, **more)
+def url_of(topology, nodes, path="", query=""):
+    """The first node's URL, with its scheme, password and authority, turned into one for them all."""
+    url = urlsplit(nodes[0].url)
+    hosts = ",".join([url.netloc, *(node.address for node in nodes[1:])])
+    return f"{url.scheme}+{topology}://{hosts}{path}?{url.query}&{query}"
 
 
-async def test_a_lone_redis_needs_the_right_password_and_a_trusted_certificate(secure):
-    url = secure().url
+@pytest.fixture(params=["secured and killed", "plain and hung"])
+def trial(request, start_redis, certificates):
+    """How to start a node, and the signal by which one fails."""
+    if request.param == "plain and hung":
+        return start_redis, signal.SIGSTOP
+    return partial(start_redis, password=PASSWORD, tls=certificates), signal.SIGKILL
+
+
+async def test_a_redis_on_a_unix_socket_works(start_redis):
+    with tempfile.TemporaryDirectory() as folder:
+        start_redis(f"unixsocket {folder}/socket")
+        store = redis_store(f"unix://{folder}/socket")
+        await append_to_each(store, {"c": START})
+        await store.close()
+
+
+async def test_a_lone_redis_needs_the_right_password_and_a_trusted_certificate(start_redis, certificates):
+    url = start_redis(password=PASSWORD, tls=certificates).url
     right, wrong, untrusting = map(redis_store, [url, url.replace(PASSWORD, "hunter3"), url.partition("?")[0]])
     await append_to_each(right, {"c": START})
     with pytest.raises(UnavailableError, match="refused the user name or password") as failure:
@@ -52,26 +74,27 @@ async def test_a_lone_redis_needs_the_right_password_and_a_trusted_certificate(s
     await asyncio.gather(right.close(), wrong.close(), untrusting.close())
 
 
-async def test_under_sentinel_conversations_follow_the_master(secure, certificates):
-    master = secure()
-    replica = secure(f"replicaof {LOOPBACK} {master.port}")
+async def test_under_sentinel_conversations_follow_the_master(trial):
+    start, fault = trial
+    master = start()
+    replica = start(f"replicaof {LOOPBACK} {master.port}")
     watch = [
         f"sentinel monitor main {LOOPBACK} {master.port} 1",
-        f"sentinel auth-pass main {PASSWORD}",
+        f"sentinel auth-pass main {master.password}" if master.password else "",
         "sentinel down-after-milliseconds main 1500",
         "sentinel failover-timeout main 3000",
     ]
     wait_for_copy(master, replica)
-    sentinel, hung = secure(*watch, password="other", sentinel=True), secure(password="other", sentinel=True)
-    query = f"ssl_ca_certs={certificates.ca}&sentinel_password=other"
-    store = redis_store(f"rediss+sentinel://:{PASSWORD}@{hung.address},{sentinel.address}/main?{query}", timeout=2)
+    sentinel, hung = start(*watch, password="other", sentinel=True), start(password="other", sentinel=True)
+    url = url_of("sentinel", [master, sentinel], "/main/0", "sentinel_password=other")
+    store = redis_store(url.replace(master.address, hung.address), timeout=2)
 
     with hung.frozen():
         await recovered(store)
     stamps = await append_to_each(store, dict.fromkeys("abc", START))
     wait_for_copy(master, replica)
     wait_until(lambda: sentinel.client.sentinel_slaves("main"), "Sentinel to find the replica")
-    master.kill()
+    master.process.send_signal(fault)
     await recovered(store)
     stamps = await append_to_each(store, stamps)
 
@@ -82,10 +105,11 @@ async def test_under_sentinel_conversations_follow_the_master(secure, certificat
     await store.close()
 
 
-async def test_in_a_cluster_conversations_spread_over_the_shards_and_survive_the_loss_of_one(secure, certificates):
+async def test_in_a_cluster_conversations_spread_over_the_shards_and_survive_the_loss_of_one(trial):
+    start, fault = trial
     buses = [free_port() for _ in range(3)]
     config = ["cluster-enabled yes", "cluster-node-timeout 2000"]
-    left, right, spare = nodes = [secure(*config, f"cluster-port {bus}") for bus in buses]
+    left, right, spare = nodes = [start(*config, f"cluster-port {bus}") for bus in buses]
     left.client.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 8191)
     right.client.execute_command("CLUSTER", "ADDSLOTSRANGE", 8192, 16383)
     for first, second in [(0, 1), (0, 2), (1, 2)]:
@@ -96,8 +120,7 @@ async def test_in_a_cluster_conversations_spread_over_the_shards_and_survive_the
 
     wait_until(all_see_a_whole_cluster, "the cluster to form")
     spare.client.execute_command("CLUSTER", "REPLICATE", right.client.execute_command("CLUSTER", "MYID"))
-    url = f"rediss+cluster://:{PASSWORD}@{right.address},{left.address}?ssl_ca_certs={certificates.ca}"
-    store = redis_store(url, timeout=2)
+    store = redis_store(url_of("cluster", [right, left]), timeout=2)
 
     await recovered(store)
     stamps = await append_to_each(store, dict.fromkeys(map(str, range(40)), START))
@@ -108,7 +131,7 @@ async def test_in_a_cluster_conversations_spread_over_the_shards_and_survive_the
     assert any("redis+cluster://" in str(answer) for answer in answers)
 
     wait_for_copy(right, spare)
-    right.kill()
+    right.process.send_signal(fault)
     with pytest.raises(UnavailableError):
         await store.check()
     spare.client.execute_command("CLUSTER", "FAILOVER", "TAKEOVER")

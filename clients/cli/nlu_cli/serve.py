@@ -15,12 +15,20 @@ _SECONDS_OR_OFF = click.FloatRange(0, 10**9)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
+class _Option(click.Option):
+    def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
+        # The ranges only keep out nonsense, and would bury the defaults.
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        return extra
+
+
 def _option(flag: str, metavar: str | None, kind: Any, text: str, **more: Any) -> Callable[[Any], Any]:
     """An option whose variable and default follow from its name."""
     name = flag.removeprefix("--").replace("-", "_")
     if default := getattr(Settings, name, None):
         more["default"] = default
-    return click.option(flag, metavar=metavar, type=kind, help=text, envvar=f"NLU_{name.upper()}", **more)
+    return click.option(flag, cls=_Option, metavar=metavar, type=kind, help=text, envvar=f"NLU_{name.upper()}", **more)
 
 
 @click.command(epilog="Each option is also a variable: --redis-prefix is NLU_REDIS_PREFIX.")
