@@ -105,13 +105,28 @@ async def test_a_turn_that_cannot_travel_with_its_context_fails_alone(client, mo
     assert [type(result) for result in results] == [Prediction, InvalidError, Prediction]
 
 
-async def test_batches_follow_a_server_whose_limit_or_window_has_changed(
-    connect, proxy, shared_server, small_server, pipeline, small_pipeline, example
-):
+async def test_batches_follow_a_server_whose_limit_has_fallen(connect, proxy, small_server, small_pipeline, example):
     client = connect(proxy.address)
+    await client.model_info()
+    proxy.target = small_server.port
+    proxy.cut()
     said = script(example, 40)
-    for server, model in [(shared_server, pipeline), (small_server, small_pipeline), (shared_server, pipeline)]:
-        proxy.target = server.port
+    [results] = await client.label_runs([[Turn(*turn) for turn in said]])
+    assert_same_answers(results, label_in_process(small_pipeline, said))
+
+
+async def test_a_model_that_takes_over_in_mid_run_gets_all_the_context_that_it_reads(
+    connect, proxy, shared_server, small_server, pipeline, example, monkeypatch
+):
+    record = batch.Piece.record
+
+    def record_and_change_server(piece, response):
+        record(piece, response)
+        proxy.target = shared_server.port
         proxy.cut()
-        [results] = await client.label_runs([[Turn(*turn) for turn in said]])
-        assert_same_answers(results, label_in_process(model, said))
+
+    monkeypatch.setattr(batch.Piece, "record", record_and_change_server)
+    proxy.target = small_server.port
+    said = script(example, 40)
+    [results] = await connect(proxy.address).label_runs([[Turn(*turn) for turn in said]])
+    assert_same_answers(results[7:], label_in_process(pipeline, said)[7:])

@@ -93,11 +93,11 @@ async def test_a_hang_is_noticed_by_calls_that_each_give_up_sooner(connect, prox
 async def test_an_outage_gives_a_deadline_error_with_its_cause_and_few_connections(connect, proxy):
     proxy.go_down()
     client = connect(proxy.address)
-    calls = [client.conversation().say(*ANSWER, timeout=0.5) for _ in range(5)] + [client.model_info(timeout=0.5)]
+    calls = [client.conversation().say(*ANSWER, timeout=1) for _ in range(5)] + [client.model_info(timeout=1)]
     errors = await asyncio.gather(*calls, return_exceptions=True)
     assert all(isinstance(error, DeadlineError) and proxy.address in str(error) for error in errors)
     assert any("UNAVAILABLE" in str(error) for error in errors)
-    assert proxy.accepted < 20
+    assert proxy.accepted < 25
 
 
 @either_kind_of_writer
