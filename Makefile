@@ -6,13 +6,20 @@ VENV := .venv/.installed
 TRITON := .tools/triton/.installed
 DEMO_MODEL := models/restaurant
 
-.PHONY: demo test lint stubs tools pin
+.PHONY: demo test test-slow lint stubs tools pin
+.DEFAULT_GOAL := demo
+
+# Each adds to SLOW_TOOLS what its slow tests need.
+include $(wildcard scripts/*.mk)
 
 demo: $(DEMO_MODEL)/model.json
 	$(BIN)/python examples/demo.py $(DEMO_MODEL)
 
 test: lint tools
 	$(BIN)/pytest
+
+test-slow: $(VENV) tools $(SLOW_TOOLS)
+	$(BIN)/pytest -m slow
 
 lint: $(VENV)
 	$(BIN)/ruff check .

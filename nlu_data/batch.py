@@ -1,11 +1,11 @@
 """Labelling any number of rows, each in the context of its own conversation, with any labeller."""
 
-import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
+from nlu_data.cores import usable_cores
 from nlu_data.histories import MEMORY_BYTES, Histories
 from nlu_data.rows import Row
 from nlu_data.turns import Label, Labeller, Refusal, Run, Turn
@@ -34,7 +34,7 @@ def label_chunks(
 ) -> Generator[Answered, None, None]:
     """Yield each chunk's rows, in order, with their answers. The labeller is called from several threads at once."""
     histories = Histories(memory_bytes)
-    pool = ThreadPoolExecutor(_cores(), thread_name_prefix="label")
+    pool = ThreadPoolExecutor(usable_cores(), thread_name_prefix="label")
     try:
         for rows in chunks:
             stretches = _by_conversation(rows, histories, labeller.window > 1)
@@ -87,7 +87,3 @@ def _label(labeller: Labeller, ranking_size: int, share: list[_Stretch]) -> None
             accepted = [turn for turn, answer in zip(run.turns, answers, strict=True) if isinstance(answer, Label)]
             known = stretch.history + accepted
             stretch.history = known[max(0, len(known) - (labeller.window - 1)) :]
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -9,9 +9,9 @@ from contextlib import AsyncExitStack, suppress
 import prometheus_client
 import uvloop
 
+from nlu_data.cores import usable_cores
 from nlu_data.errors import UserError
 from nlu_server.conversations.ledger import Ledger
-from nlu_server.cores import usable_cores
 from nlu_server.inference import Workers
 from nlu_server.logs import start_logging
 from nlu_server.models import Models

@@ -32,6 +32,14 @@ def other_model(tmp_path_factory, example, tiny_encoder):
     return _train(tmp_path_factory, example, tiny_recipe(tiny_encoder, steps=60, window=4, cascade=False))
 
 
+@pytest.fixture(scope="session")
+def example_model(tmp_path_factory, example):
+    """The bundled example as `make demo` trains it, with the real encoder."""
+    from nlu_trainer.recipe import Recipe
+
+    return _train(tmp_path_factory, example, Recipe())
+
+
 def _train(tmp_path_factory, example, recipe):
     from nlu_data.corpus import read_conversations
     from nlu_trainer.training import train

@@ -6,8 +6,8 @@ import itertools
 import pytest
 
 from nlu_client.v1 import nlu_pb2 as pb
+from nlu_data.cores import usable_cores
 from nlu_server.batcher import Batcher
-from nlu_server.cores import usable_cores
 from nlu_server.errors import UnavailableError
 from nlu_server.refusals import RefusedError
 from nlu_server.streams import READ_AHEAD

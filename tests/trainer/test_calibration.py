@@ -4,8 +4,7 @@ from scipy.special import softmax
 
 from nlu_server.verdicts import Scores
 from nlu_trainer.calibration import fit_blend
-from nlu_trainer.gate import fit_gate
-from nlu_trainer.thresholds import fit_scope_scale, fit_scope_threshold
+from nlu_trainer.thresholds import fit_gate, fit_scope_scale, fit_scope_threshold
 
 
 @pytest.fixture
@@ -38,15 +37,15 @@ def scores(confidences, scope):
     return Scores(np.stack([confidences, 1 - confidences], axis=1), scope)
 
 
-def test_the_gate_closes_where_the_heads_disagree_and_where_bert_would_reject(random):
+def test_the_gate_closes_where_the_heads_disagree_and_on_unfamiliar_turns(random):
     confidences, scope = random.uniform(0.5, 1, 5000), random.uniform(0, 1, 5000)
-    fused = scores(np.where(confidences < 0.8, 0.1, 0.9), np.where(scope < 0.3, 0.01, scope))
-    min_confidence, min_scope = fit_gate(scores(confidences, scope), fused, scope_threshold=0.025)
-    assert min_confidence == pytest.approx(0.8, abs=0.03)
-    assert min_scope == pytest.approx(0.3, abs=0.02)
+    fused = scores(np.where(confidences < 0.85, 0.1, 0.9), scope)
+    min_confidence, min_scope = fit_gate(scores(confidences, scope), fused, closed_set=False)
+    assert min_confidence == pytest.approx(0.85, abs=0.03)
+    assert 0.05 < min_scope < 0.2
 
 
 def test_little_validation_data_opens_the_gate_less(random):
     agreeing = scores(random.uniform(0.5, 1, 5000), random.uniform(0, 1, 5000))
     few = Scores(agreeing.probabilities[:20], agreeing.scope[:20])
-    assert all(np.greater(fit_gate(few, few, 0.025), fit_gate(agreeing, agreeing, 0.025)))
+    assert all(np.greater(fit_gate(few, few, False), fit_gate(agreeing, agreeing, False)))

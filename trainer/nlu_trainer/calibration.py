@@ -11,9 +11,8 @@ from nlu_server.backends import Array
 from nlu_server.manifest import Calibration, Manifest
 from nlu_server.pipeline import Pipeline, Unsure, Window
 from nlu_server.verdicts import Scores
-from nlu_trainer.gate import fit_gate
 from nlu_trainer.network.heads import FusionHead
-from nlu_trainer.thresholds import fit_scope_scale, fit_scope_threshold
+from nlu_trainer.thresholds import fit_gate, fit_scope_scale, fit_scope_threshold
 
 # How many rows' worth of evidence it takes to move the temperature from 1, or the blend from even.
 _PRIOR_ROWS = 4.0
@@ -46,7 +45,7 @@ def calibrate(
     cascade = manifest.cascade
     if cascade:
         min_confidence, min_scope_score = fit_gate(
-            Scores.of(logits, nearness, first), Scores.of(last_logits, last_nearness, last), threshold
+            Scores.of(logits, nearness, first), Scores.of(last_logits, last_nearness, last), closed_set
         )
         cascade = cascade.model_copy(
             update={"calibration": last, "min_confidence": min_confidence, "min_scope_score": min_scope_score}

@@ -1,17 +1,27 @@
-"""The scale of scope scores, and where on it out-of-scope begins."""
+"""The scale of scope scores, where on it out-of-scope begins, and which turns the first head may answer alone."""
 
 import numpy as np
 
 from nlu_server.backends import Array
 from nlu_server.manifest import Calibration
+from nlu_server.verdicts import Scores
 
 _SHARES = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 0.9)
 # The share of in-scope turns that may be turned away.
 _REJECTED = 0.025
 # A turn this near to a training example is never turned away, however tight the validation data happens to be.
 _NEAR_ENOUGH = 0.7
-# The threshold when there is no validation data.
-_UNMEASURED = 0.5
+# Where out-of-scope begins until validation data shows otherwise.
+_USUAL_THRESHOLD = 0.5
+
+# The accuracy that the cascade is expected to give up, against running BERT on every turn.
+_TOLERATED_LOSS = 0.0005
+# The least scope score that passes the gate: well clear of those that BERT would reject.
+_PLAINLY_IN_SCOPE = 0.08
+_CONFIDENCES = np.linspace(0.5, 1, 101)
+
+# With this many validation rows, what they show and what is safe without them count equally.
+_DOUBTED_ROWS = 50
 
 
 def fit_scope_scale(nearness: Array, temperature: float) -> Calibration:
@@ -24,7 +34,29 @@ def fit_scope_scale(nearness: Array, temperature: float) -> Calibration:
     )
 
 
-def fit_scope_threshold(inside: Array, scale: Calibration) -> float:
-    """Return the scope score below which a turn is out of scope, from the nearness of validation turns."""
-    threshold = min(float(np.quantile(inside, _REJECTED)), _NEAR_ENOUGH) if len(inside) else _UNMEASURED
+def fit_scope_threshold(nearness: Array, scale: Calibration) -> float:
+    """Return the scope score below which a turn is out of scope, from the nearness of in-scope validation turns."""
+    threshold = _USUAL_THRESHOLD
+    if len(nearness):
+        measured = min(float(np.quantile(nearness, _REJECTED)), _NEAR_ENOUGH)
+        threshold = min(measured, measured + _doubt(len(nearness)) * (_USUAL_THRESHOLD - measured))
     return float(np.interp(threshold, scale.nearness, scale.scope_scores))
+
+
+def fit_gate(first: Scores, fused: Scores, closed_set: bool) -> tuple[float, float]:
+    """Return the least confidence and scope score that pass the gate.
+
+    The loss on a turn is what the fusion head expects the first head's choice to cost, which is far less noisy than
+    counting mistakes. Few rows cannot show that a loss is rare, so they open the gate less.
+    """
+    rows = len(first.scope)
+    doubt = _doubt(rows)
+    min_scope = doubt if closed_set else max(_PLAINLY_IN_SCOPE, doubt)
+    losses = fused.probabilities.max(axis=1) - fused.probabilities[np.arange(rows), first.probabilities.argmax(axis=1)]
+    confidences = np.where(first.scope >= min_scope, first.probabilities.max(axis=1), 0)
+    tolerable = (least for least in _CONFIDENCES if losses[confidences >= least].sum() <= _TOLERATED_LOSS * rows)
+    return max(float(next(tolerable, 1.0)), doubt**0.1), min_scope
+
+
+def _doubt(rows: int) -> float:
+    return _DOUBTED_ROWS / (_DOUBTED_ROWS + rows)
