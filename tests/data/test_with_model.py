@@ -43,7 +43,7 @@ def test_interleaved_and_spilled_conversations_get_the_answers_that_they_get_alo
 
 def test_the_answers_are_identical_on_any_number_of_cores(pipeline, monkeypatch):
     def on(cores):
-        monkeypatch.setattr(batch, "_cores", lambda: cores)
+        monkeypatch.setattr(batch, "usable_cores", lambda: cores)
         return list(batch.label_chunks(pipeline, full_chunks(read_rows(DATA)), batch.ALL_INTENTS))
 
     assert on(1) == on(4)

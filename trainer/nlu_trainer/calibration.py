@@ -26,8 +26,8 @@ def calibrate(
     windows, labels = _labelled_windows(pipeline, validation)
     inside = labels < len(manifest.intents)
     if not inside.any():
-        threshold = fit_scope_threshold(np.empty(0), Calibration())
-        return manifest.model_copy(update={"scope_threshold": None if closed_set else threshold})
+        usual = fit_scope_threshold(np.empty(0), Calibration())
+        return manifest.model_copy(update={"scope_threshold": None if closed_set else usual})
 
     logits, nearness, states = pipeline.read_context(windows)
     first = last = fit_scope_scale(nearness[inside, 0], fit_blend(logits[inside], logits[inside], labels[inside])[0])

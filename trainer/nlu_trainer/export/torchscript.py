@@ -1,6 +1,7 @@
 """The graphs as TorchScript that runs on whichever device it is loaded onto."""
 
 import warnings
+from typing import Any
 
 import torch
 from torch.jit import ScriptModule
@@ -24,7 +25,7 @@ def to_torchscript(network: Network) -> dict[str, ScriptModule]:
         return {name: bert if name == "bert" else torch.jit.script(graph) for name, graph in network.graphs.items()}
 
 
-def _follow_input_device(traced: ScriptModule) -> None:
+def _follow_input_device(traced: Any) -> None:
     """Tracing records the CPU wherever code asked for a tensor's device. Put the question back."""
     for module in traced.modules():
         if not module._c._has_method("forward"):

@@ -1,7 +1,8 @@
 """Adds a model to a Triton model repository."""
 
-import tempfile
+import shutil
 from pathlib import Path
+from uuid import uuid4
 
 import torch
 from google.protobuf import text_format
@@ -29,19 +30,29 @@ def export(folder: Path, repository: Path) -> list[Path]:
     targets = {graph: repository / triton_model_name(manifest, graph) for graph in manifest.graphs}
     try:
         repository.mkdir(parents=True, exist_ok=True)
-        # A polling Triton passes over a folder whose name starts with a dot, so it never sees half a model.
-        with tempfile.TemporaryDirectory(prefix=".export-", dir=repository) as scratch:
-            for graph, target in targets.items():
-                if not target.exists():
-                    draft = Path(scratch, target.name)
-                    (draft / "1").mkdir(parents=True)
-                    with (draft / "1" / "model.pt").open("wb") as file:
-                        file.write(scripts[graph].save_to_buffer())
-                    (draft / "config.pbtxt").write_text(config_text(target.name, shapes[graph]), encoding="utf-8")
-                    draft.rename(target)
+        for graph, target in targets.items():
+            if not target.exists():
+                _add(target, scripts[graph].save_to_buffer(), config_text(target.name, shapes[graph]))
     except OSError as error:
         raise ModelError(f"cannot write to {repository}: {error}") from error
     return list(targets.values())
+
+
+def _add(target: Path, script: bytes, config: str) -> None:
+    """Triton takes every folder for a model, hidden or not, and will not start beside a broken one. It passes over
+    files, so the slow write is to a file, and the draft folder exists only for an instant.
+    """
+    draft = target.with_name(f".export-{uuid4().hex}")
+    file = draft.with_suffix(".part")
+    try:
+        file.write_bytes(script)
+        (draft / "1").mkdir(parents=True)
+        file.rename(draft / "1" / "model.pt")
+        (draft / "config.pbtxt").write_text(config, encoding="utf-8")
+        draft.rename(target)
+    finally:
+        file.unlink(missing_ok=True)
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def config_text(name: str, signature: Signature) -> str:
