@@ -1,0 +1,54 @@
+"""The bundled example, trained for real."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from nlu_data.corpus import read_conversations
+from nlu_data.scoring import evaluate
+from nlu_data.turns import OUT_OF_SCOPE, Turn
+from nlu_server.pipeline import Pipeline
+from tests.tiny import EXAMPLE
+
+
+@pytest.fixture(scope="module")
+def pipeline(example_model):
+    return Pipeline.load(example_model)
+
+
+def answer(pipeline, question, reply):
+    return pipeline.label([[Turn(question, "bot"), Turn(reply, "user")] if question else [Turn(reply, "user")]])[
+        0
+    ].intent
+
+
+def test_the_demo_prints_the_conversation_and_labels_that_the_readme_shows(example_model):
+    def without_confidences(text):
+        return re.sub(r" +[01]\.\d\d$", "", text, flags=re.MULTILINE)
+
+    printed = subprocess.check_output([sys.executable, EXAMPLE.parent / "demo.py", example_model], text=True)
+    assert re.findall(r"yes please +(\w+)", printed) == ["confirm_booking", "accept_reminder"]
+    assert OUT_OF_SCOPE in printed.splitlines()[-1]
+    assert without_confidences(printed) in without_confidences((EXAMPLE.parents[1] / "README.md").read_text())
+
+
+def test_yes_no_and_a_correction_are_told_apart_in_wording_that_training_never_saw(pipeline, example):
+    unseen = read_conversations([EXAMPLE / "test.csv"])
+    trained = {turn.text.casefold() for turns in example for turn in turns}
+    assert not trained & {turn.text.casefold() for turns in unseen for turn in turns}
+    scores = evaluate(pipeline, unseen)
+    for intent in ("confirm_booking", "decline_booking", "change_booking"):
+        assert scores.intents[intent].f1 >= 0.75, intent
+    assert scores.accuracy >= 0.85
+
+
+def test_an_unheard_of_name_is_in_scope_after_a_question_for_it(pipeline):
+    assert answer(pipeline, "Which name?", "Zbigniew") == "give_name"
+
+
+@pytest.mark.parametrize("question", [None, "Shall I book it?"])
+@pytest.mark.parametrize("text", ["vbq zzkt", "who won the world cup in 1998"])
+def test_nonsense_and_other_topics_are_out_of_scope(pipeline, question, text):
+    assert answer(pipeline, question, text) == OUT_OF_SCOPE

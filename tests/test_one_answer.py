@@ -1,0 +1,12 @@
+import pytest
+
+from benchmarks.one_answer import compare
+from tests.tiny import EXAMPLE
+
+
+@pytest.mark.parametrize("backend", ["in-process", "triton"])
+def test_dialogues_streamed_through_a_server_with_redis_get_the_answers_of_label(request, tiny_model, backend):
+    triton = request.getfixturevalue("triton_server").address if backend == "triton" else None
+    comparison = compare(tiny_model, EXAMPLE / "validation.csv", triton)
+    assert comparison.turns > 250
+    assert comparison.agrees, comparison
