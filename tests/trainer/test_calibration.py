@@ -33,6 +33,15 @@ def test_tight_validation_data_does_not_make_a_model_reject_familiar_text(random
     assert fit_scope_threshold(nearness, scale) < np.interp(0.9, scale.nearness, scale.scope_scores)
 
 
+def test_ten_validation_rows_are_enough_to_turn_away_few_in_scope_turns(random):
+    fresh, rejected = random.normal(0.62, 0.1, 2000), []
+    for nearness in random.normal(0.62, 0.1, (100, 10)):
+        scale = fit_scope_scale(nearness, 1.0)
+        scope = np.interp(fresh, scale.nearness, scale.scope_scores)
+        rejected.append(np.mean(scope < fit_scope_threshold(nearness, scale)))
+    assert 0.01 < np.mean(rejected) < 0.04
+
+
 def scores(confidences, scope):
     return Scores(np.stack([confidences, 1 - confidences], axis=1), scope)
 

@@ -1,6 +1,7 @@
 """The scale of scope scores, where on it out-of-scope begins, and which turns the first head may answer alone."""
 
 import numpy as np
+from scipy import stats
 
 from nlu_server.backends import Array
 from nlu_server.manifest import Calibration
@@ -11,16 +12,15 @@ _SHARES = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 0.9)
 _REJECTED = 0.025
 # A turn this near to a training example is never turned away, however tight the validation data happens to be.
 _NEAR_ENOUGH = 0.7
-# Where out-of-scope begins until validation data shows otherwise.
-_USUAL_THRESHOLD = 0.5
+# A turn this far from all of them always is, however little validation data there is.
+_TOO_FAR = 0.3
 
 # The accuracy that the cascade is expected to give up, against running BERT on every turn.
 _TOLERATED_LOSS = 0.0005
 # The least scope score that passes the gate: well clear of those that BERT would reject.
 _PLAINLY_IN_SCOPE = 0.08
 _CONFIDENCES = np.linspace(0.5, 1, 101)
-
-# With this many validation rows, what they show and what is safe without them count equally.
+# With this many validation rows, half of the turns go to BERT whatever the rows show.
 _DOUBTED_ROWS = 50
 
 
@@ -36,10 +36,11 @@ def fit_scope_scale(nearness: Array, temperature: float) -> Calibration:
 
 def fit_scope_threshold(nearness: Array, scale: Calibration) -> float:
     """Return the scope score below which a turn is out of scope, from the nearness of in-scope validation turns."""
-    threshold = _USUAL_THRESHOLD
-    if len(nearness):
-        measured = min(float(np.quantile(nearness, _REJECTED)), _NEAR_ENOUGH)
-        threshold = min(measured, measured + _doubt(len(nearness)) * (_USUAL_THRESHOLD - measured))
+    rows, threshold = len(nearness), _TOO_FAR
+    if rows > 1:
+        # Even the lowest of a few rows lies above the true quantile. A prediction bound reaches below them.
+        bound = nearness.mean() + stats.t.ppf(_REJECTED, rows - 1) * nearness.std(ddof=1) * np.sqrt(1 + 1 / rows)
+        threshold = max(_TOO_FAR, min(np.quantile(nearness, _REJECTED), bound, _NEAR_ENOUGH))
     return float(np.interp(threshold, scale.nearness, scale.scope_scores))
 
 
@@ -50,13 +51,9 @@ def fit_gate(first: Scores, fused: Scores, closed_set: bool) -> tuple[float, flo
     counting mistakes. Few rows cannot show that a loss is rare, so they open the gate less.
     """
     rows = len(first.scope)
-    doubt = _doubt(rows)
+    doubt = _DOUBTED_ROWS / (_DOUBTED_ROWS + rows)
     min_scope = doubt if closed_set else max(_PLAINLY_IN_SCOPE, doubt)
     losses = fused.probabilities.max(axis=1) - fused.probabilities[np.arange(rows), first.probabilities.argmax(axis=1)]
     confidences = np.where(first.scope >= min_scope, first.probabilities.max(axis=1), 0)
     tolerable = (least for least in _CONFIDENCES if losses[confidences >= least].sum() <= _TOLERATED_LOSS * rows)
     return max(float(next(tolerable, 1.0)), doubt**0.1), min_scope
-
-
-def _doubt(rows: int) -> float:
-    return _DOUBTED_ROWS / (_DOUBTED_ROWS + rows)
