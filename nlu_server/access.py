@@ -8,7 +8,8 @@ from nlu_data.errors import UserError
 from nlu_server import metrics
 from nlu_server.settings import Settings
 
-_REFUSALS = metrics.ERRORS.labels("unauthenticated")
+REFUSALS = metrics.ERRORS.labels("unauthenticated")
+TOKEN_ADVICE = "send the server's token as 'authorization: Bearer TOKEN'"
 
 
 def admits(tokens: Sequence[str], authorization: str) -> bool:
@@ -17,14 +18,14 @@ def admits(tokens: Sequence[str], authorization: str) -> bool:
     matches = [hmac.compare_digest(offered.strip().encode(errors="replace"), token.encode()) for token in tokens]
     if scheme.lower() == "bearer" and any(matches):
         return True
-    _REFUSALS.inc()
+    REFUSALS.inc()
     return False
 
 
-def check_tls_files(settings: Settings) -> None:
-    """Say what is wrong with the files, of which gRPC would say only that it failed to bind."""
+def tls_context(settings: Settings) -> ssl.SSLContext | None:
+    """Load the TLS files, if there are any, or say what is wrong with them."""
     if not settings.tls_cert:
-        return
+        return None
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
         # Without a password, a key that is encrypted would stop to ask for one.
@@ -37,3 +38,5 @@ def check_tls_files(settings: Settings) -> None:
             context.load_verify_locations(settings.tls_client_ca)
         except OSError as error:
             raise UserError(f"{settings.tls_client_ca} holds no certificate in PEM: {error}") from error
+        context.verify_mode = ssl.CERT_REQUIRED
+    return context

@@ -5,6 +5,7 @@ from nlu_data.turns import Turn
 from nlu_server import metrics
 from nlu_server.limits import Limits
 from nlu_server.refusals import RefusedError
+from nlu_server.settings import MEGABYTE
 from nlu_server.stores import KEPT_TURNS
 
 # Leaves room in the API's 32 bits for the number that comes next.
@@ -50,6 +51,12 @@ def _history_problem(request: pb.Turn, limits: Limits) -> str | None:
         if problem := _content_problem(earlier, limits):
             return f"history[{position}].{problem}"
     return None
+
+
+def largest_request(limits: Limits) -> int:
+    """Bytes for any request within the limits, so that it is the service that refuses one, and says why."""
+    turn = 4 * (limits.max_text_characters + 3 * limits.max_identifier_characters)
+    return turn * max(limits.max_batch_turns, KEPT_TURNS + 1) + 4 * MEGABYTE
 
 
 def places_for(request: pb.Turn | pb.LabelBatchRequest, turns: int = 1) -> int:

@@ -62,6 +62,14 @@ async def _serve(settings: Settings) -> None:
         ports = {name: listener.port for name, listener in listeners.items()}
         if settings.metrics_port is not None:
             ports["metrics_port"] = _serve_metrics(settings, settings.metrics_port)
+        drains = [service.drain]
+        if settings.http_port is not None:
+            # aiohttp costs time and memory to import.
+            from nlu_server.web.listener import HttpListener
+
+            http = HttpListener(settings, service, health)
+            ports["http_port"] = await http.start(settings.http_port)
+            drains.append(http.drain)
         for listener in listeners.values():
             await listener.server.start()
             stack.push_async_callback(listener.server.stop, _FLUSH_SECONDS)
@@ -82,7 +90,7 @@ async def _serve(settings: Settings) -> None:
         # This turns new calls away at once. The stack's own call of `stop` then cuts the wait short.
         closing = asyncio.create_task(listeners["port"].server.stop(settings.drain_timeout + _FLUSH_SECONDS))
         with suppress(TimeoutError):
-            await asyncio.wait_for(service.drain(), settings.drain_timeout)
+            await asyncio.wait_for(asyncio.gather(*(drain() for drain in drains)), settings.drain_timeout)
     await closing
     _log.info("stopped")
 

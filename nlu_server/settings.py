@@ -17,6 +17,7 @@ class Settings:
     model: Path
     host: str = "127.0.0.1"
     port: int = 50051
+    http_port: int | None = None
     health_port: int | None = None
     metrics_port: int | None = None
     triton: str | None = None

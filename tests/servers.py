@@ -35,13 +35,20 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(condition, what="the condition"):
+def wait_until(condition, what="the condition", patience=PATIENCE):
     """Return the condition's first true value."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return value
+
+
+def point(link, folder):
+    """Make or move a symbolic link in one step, as a rollout does."""
+    aside = link.with_name("aside")
+    aside.symlink_to(folder)
+    aside.replace(link)
 
 
 class Certificates(NamedTuple):
@@ -174,6 +181,7 @@ class Server(_Process):
         listening = self._wait_until(lambda: self.events("listening"), "the server to listen")[0]
         self.port = self.options["port"] = listening["port"]
         self.metrics_port = listening["metrics_port"]
+        self.http_port = listening.get("http_port")
         self.channel = self._connect(self.port)
         self.stub = nlu_pb2_grpc.IntentServiceStub(self.channel)
         self._health = health_pb2_grpc.HealthStub(self._connect(listening["health_port"]))
@@ -251,5 +259,5 @@ def shared_redis():
 @pytest.fixture(scope="session")
 def shared_server(tiny_model, shared_redis):
     """The tiny model with Redis and default settings, for tests that leave it running and use ids of their own."""
-    with Server(tiny_model, redis=shared_redis.url) as running:
+    with Server(tiny_model, redis=shared_redis.url, http_port=0) as running:
         yield running

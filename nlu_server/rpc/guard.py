@@ -6,11 +6,11 @@ from typing import Any
 import grpc
 from grpc_health.v1 import health
 
-from nlu_server.access import admits
+from nlu_server.access import TOKEN_ADVICE, admits
 
 
 async def _refuse(requests: object, context: grpc.aio.ServicerContext[Any, Any]) -> None:
-    await context.abort(grpc.StatusCode.UNAUTHENTICATED, "send the server's token as 'authorization: Bearer TOKEN'")
+    await context.abort(grpc.StatusCode.UNAUTHENTICATED, TOKEN_ADVICE)
 
 
 class TokenGuard(grpc.aio.ServerInterceptor):

@@ -1,6 +1,6 @@
 """Carries the service's calls and failures over gRPC."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable
 from typing import Any, NoReturn, TypeVar
 
 import grpc
@@ -12,8 +12,7 @@ from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server.messages import Answer
 from nlu_server.refusals import RefusedError
 from nlu_server.service import Service
-
-SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["IntentService"].full_name
+from nlu_server.unary import SERVICE_NAME, UnaryCall, unary_calls
 
 _Request = TypeVar("_Request", bound=Message)
 _Context = grpc.aio.ServicerContext[bytes, bytes]
@@ -50,25 +49,15 @@ def handlers(service: Service) -> "grpc.GenericRpcHandler":
             # This is how a write fails when the client has left, which is no fault of the server's.
             return
 
-    async def label_turn(request: pb.LabelTurnRequest) -> Message:
-        answer = await service.label_turn(request)
-        return pb.LabelTurnResponse(prediction=answer) if isinstance(answer, pb.Prediction) else answer
-
-    methods = {
-        "StreamTurns": grpc.stream_stream_rpc_method_handler(stream_turns),
-        "LabelTurn": _unary(pb.LabelTurnRequest, label_turn),
-        "LabelBatch": _unary(pb.LabelBatchRequest, service.label_batch),
-        "GetConversation": _unary(pb.GetConversationRequest, service.get_conversation),
-        "DeleteConversation": _unary(pb.DeleteConversationRequest, service.delete_conversation),
-        "GetModelInfo": _unary(pb.GetModelInfoRequest, service.get_model_info),
-    }
+    methods = {name: _unary(call) for name, call in unary_calls(service).items()}
+    methods["StreamTurns"] = grpc.stream_stream_rpc_method_handler(stream_turns)
     return grpc.method_handlers_generic_handler(SERVICE_NAME, methods)
 
 
-def _unary(kind: type[_Request], call: Callable[[_Request], Awaitable[Message]]) -> "grpc.RpcMethodHandler[Any, Any]":
+def _unary(call: UnaryCall) -> "grpc.RpcMethodHandler[Any, Any]":
     async def handle(data: bytes, context: _Context) -> bytes:
         try:
-            response = await call(_parse(kind, data))
+            response = await call.answer(_parse(call.request, data))
         except Exception as error:
             response = RefusedError.of(error).report()
         if isinstance(response, pb.TurnError):

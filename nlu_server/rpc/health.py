@@ -8,7 +8,7 @@ from grpc_health.v1 import health, health_pb2
 
 from nlu_server import metrics
 from nlu_server.refusals import RefusedError
-from nlu_server.rpc.handlers import SERVICE_NAME
+from nlu_server.unary import SERVICE_NAME
 
 _log = logging.getLogger(__name__)
 
@@ -26,6 +26,7 @@ class Health:
 
     def __init__(self, checks: Mapping[str, Check]) -> None:
         self.servicer = health.aio.HealthServicer()
+        self.ready = False
         self._checks = checks
         self._problems: dict[str, str | None] = dict.fromkeys(checks, "not checked yet")
 
@@ -39,6 +40,7 @@ class Health:
         await asyncio.gather(*(self._watch(name, check) for name, check in self._checks.items()))
 
     async def set_ready(self, ready: bool) -> None:
+        self.ready = ready
         for service in (health.OVERALL_HEALTH, SERVICE_NAME):
             await self.servicer.set(service, _SERVING if ready else _NOT_SERVING)
 

@@ -7,13 +7,14 @@ from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from nlu_data.errors import UserError
-from nlu_server.access import check_tls_files
+from nlu_server.access import tls_context
+from nlu_server.admission import largest_request
 from nlu_server.rpc.guard import TokenGuard
-from nlu_server.rpc.handlers import SERVICE_NAME, handlers
+from nlu_server.rpc.handlers import handlers
 from nlu_server.rpc.health import Health
 from nlu_server.service import STREAM_AGES, Service
-from nlu_server.settings import MEGABYTE, Settings
-from nlu_server.stores import KEPT_TURNS
+from nlu_server.settings import Settings
+from nlu_server.unary import SERVICE_NAME
 
 _MAX_OPTION = 2**31 - 1
 
@@ -37,7 +38,7 @@ class Listener(NamedTuple):
 
 def listen(settings: Settings, service: Service, status: Health) -> Listener:
     """The service, with health and reflection."""
-    options = _CONNECTION_OPTIONS | {"grpc.max_receive_message_length": _largest_request(settings)}
+    options = _CONNECTION_OPTIONS | {"grpc.max_receive_message_length": largest_request(settings.limits)}
     if age := settings.max_connection_age:
         options["grpc.max_connection_age_ms"] = int(age * 1000)
         # The service ends old streams gently. This cuts off only those whose clients have stopped reading.
@@ -59,16 +60,11 @@ def listen_for_probes(endpoint: str, status: Health) -> Listener:
     return _bind(server, endpoint, None)
 
 
-def _largest_request(settings: Settings) -> int:
-    """Room for any request within the limits, so that it is the service that refuses one, and says why."""
-    turn = 4 * (settings.max_text_characters + 3 * settings.max_identifier_characters)
-    return turn * max(settings.max_batch_turns, KEPT_TURNS + 1) + 4 * MEGABYTE
-
-
 def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
     if not (settings.tls_cert and settings.tls_key):
         return None
-    check_tls_files(settings)
+    # This says what is wrong with the files, of which gRPC would say only that it failed to bind.
+    tls_context(settings)
     client_ca = settings.tls_client_ca.read_bytes() if settings.tls_client_ca else None
     pair = (settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())
     return grpc.ssl_server_credentials([pair], client_ca, require_client_auth=client_ca is not None)

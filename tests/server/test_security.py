@@ -14,7 +14,7 @@ from nlu_cli.serve import serve
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_client.v1.nlu_pb2_grpc import IntentServiceStub
 from nlu_data.errors import UserError
-from nlu_server.access import check_tls_files
+from nlu_server.access import tls_context
 from nlu_server.logs import Formatter
 from nlu_server.settings import Settings
 from tests.server.calls import turn
@@ -153,7 +153,7 @@ def test_an_unguarded_public_address_is_wrong_usage(tmp_path):
 
 def test_a_key_that_is_not_the_certificates_is_named(certificates):
     with pytest.raises(UserError, match=r"client_key\.pem"):
-        check_tls_files(Settings(Path("model"), tls_cert=certificates.server_cert, tls_key=certificates.client_key))
+        tls_context(Settings(Path("model"), tls_cert=certificates.server_cert, tls_key=certificates.client_key))
 
 
 def test_every_setting_is_an_option_and_a_variable_and_is_in_the_manual():

@@ -35,6 +35,7 @@ def _option(flag: str, metavar: str | None, kind: Any, text: str, **more: Any) -
 @_option("--model", "FOLDER", click.Path(path_type=Path), "The model, or a link to it.", required=True)
 @_option("--host", "HOST", str, "Where to listen. Beyond loopback, calls must be guarded.")
 @_option("--port", "PORT", _PORT, "For gRPC. 0 takes a free one, which the log names.")
+@_option("--http-port", "PORT", _PORT, "Also serve JSON over HTTP here, with the same guard and TLS.")
 @_option("--health-port", "PORT", _PORT, "Also serve health alone here, without TLS.")
 @_option("--metrics-port", "PORT", _PORT, "Serve Prometheus metrics here.")
 @_option("--triton", "HOST:PORT", str, "Run the model in this Triton, not in this process.")
@@ -63,7 +64,7 @@ def _option(flag: str, metavar: str | None, kind: Any, text: str, **more: Any) -
 @_option("--drain-timeout", "SECONDS", _SECONDS_OR_OFF, "How long SIGTERM waits for the turns in flight.")
 @_option("--log-level", None, click.Choice(["info", "warning", "error"], case_sensitive=False), "The least to log.")
 def serve(**options: Any) -> None:
-    """Serve a model over gRPC."""
+    """Serve a model over gRPC, and optionally HTTP."""
     settings = Settings(**options)
     if problem := settings.problem():
         raise click.UsageError(problem)

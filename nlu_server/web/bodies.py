@@ -1,0 +1,71 @@
+"""JSON bodies to the API's messages, and back."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import orjson
+from google.protobuf import json_format
+from google.protobuf.message import Message
+
+from nlu_client.v1 import nlu_pb2 as pb
+from nlu_server.refusals import RefusedError
+
+_Result = TypeVar("_Result")
+
+# Protobuf converts JSON in Python, so a large body would hold up every other turn if it ran on the event loop.
+_SMALL_BYTES = 4096
+# One thread, since more would only take the interpreter from the event loop more often.
+_THREAD = ThreadPoolExecutor(1, "json")
+
+_FIELD = re.compile(r"Failed to parse (\w+) field: ")
+_UNKNOWN_FIELD = re.compile(r'Message type "[\w.]+" has no field named "(\w{2,64})" at ')
+
+
+async def read_json(body: bytes, kind: type[Message]) -> Message:
+    return await _convert(len(body), lambda: _parse(body, kind))
+
+
+async def write_json(message: Message) -> bytes:
+    return await _convert(message.ByteSize(), lambda: _dump(message))
+
+
+async def error_json(error: pb.TurnError) -> bytes:
+    """In the shape that a stream gives it, so that `prediction` or `error` tells a client which it has."""
+    return await write_json(pb.StreamTurnsResponse(error=error))
+
+
+async def _convert(size: int, work: Callable[[], _Result]) -> _Result:
+    return work() if size <= _SMALL_BYTES else await asyncio.get_running_loop().run_in_executor(_THREAD, work)
+
+
+def _dump(message: Message) -> bytes:
+    return orjson.dumps(
+        json_format.MessageToDict(message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True)
+    )
+
+
+def _parse(body: bytes, kind: type[Message]) -> Message:
+    try:
+        fields = orjson.loads(body)
+        if isinstance(fields, dict):
+            return json_format.ParseDict(fields, kind())
+        problem = "it is not a JSON object"
+    except orjson.JSONDecodeError as error:
+        problem = f"it is not JSON in UTF-8, from line {error.lineno}, column {error.colno}"
+    except json_format.ParseError as error:
+        problem = _without_values(str(error))
+    raise RefusedError(pb.ERROR_REASON_INVALID, f"the body is not a {kind.__name__}: {problem}")
+
+
+def _without_values(complaint: str) -> str:
+    """Keep only the field's name from protobuf's complaint, whose other words may quote a turn."""
+    path = []
+    while field := _FIELD.match(complaint):
+        path.append(field[1])
+        complaint = complaint[field.end() :]
+    if unknown := _UNKNOWN_FIELD.match(complaint):
+        return f"there is no field {'.'.join([*path, unknown[1]])}"
+    return f"{'.'.join(path) or 'a field'} has a value of the wrong type, or out of range"

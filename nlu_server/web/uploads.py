@@ -1,0 +1,48 @@
+"""Reads requests' bodies, within a size and a time."""
+
+import asyncio
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from nlu_client.v1 import nlu_pb2 as pb
+from nlu_server.refusals import RefusedError
+
+JSON = "application/json"
+
+_SECONDS = 60
+
+
+class Uploads:
+    def __init__(self) -> None:
+        self._deadlines: set[asyncio.Timeout] = set()
+        self.stopping = False
+
+    async def read(self, request: web.Request) -> bytes:
+        # A web page may send any other type, or none, without its browser asking the server first.
+        if request.content_type != JSON:
+            raise web.HTTPUnsupportedMediaType(text=f"send 'Content-Type: {JSON}'")
+        try:
+            return await self._read_in_time(request)
+        except web.HTTPRequestEntityTooLarge:
+            limit = request.client_max_size
+            raise web.HTTPRequestEntityTooLarge(limit, text=f"the body is past the limit of {limit} bytes") from None
+        except (OSError, HttpProcessingError, web.RequestPayloadError):
+            if self.stopping:
+                raise RefusedError(pb.ERROR_REASON_UNAVAILABLE, "the server is stopping: send it again") from None
+            raise web.HTTPRequestTimeout(text=f"the body broke off, or took more than {_SECONDS} seconds") from None
+
+    def stop(self) -> None:
+        """Give up on bodies that are still arriving. Once aiohttp is closing it reads no more, so they never would."""
+        self.stopping = True
+        for deadline in self._deadlines:
+            if not deadline.expired():
+                deadline.reschedule(0)
+
+    async def _read_in_time(self, request: web.Request) -> bytes:
+        async with asyncio.timeout(0 if self.stopping else _SECONDS) as deadline:
+            self._deadlines.add(deadline)
+            try:
+                return await request.read()
+            finally:
+                self._deadlines.discard(deadline)
