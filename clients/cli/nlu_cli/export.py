@@ -16,10 +16,14 @@ from nlu_cli.train_extra import train_extra
     metavar="DIR",
     help="The repository to add to. Models that it already holds stay.",
 )
-def export(model: Path, triton_repo: Path) -> None:
+@click.option("--prune", is_flag=True, help="Then remove all other exported versions. Servers on those will fail.")
+def export(model: Path, triton_repo: Path, prune: bool) -> None:
     """Add a model to a Triton model repository, as TorchScript."""
     with train_extra():
         from nlu_trainer.export import triton
 
     for folder in triton.export(model, triton_repo):
         click.echo(folder)
+    if prune:
+        for folder in triton.prune(model, triton_repo):
+            click.echo(f"Removed {folder}", err=True)

@@ -1,5 +1,6 @@
-"""Adds a model to a Triton model repository."""
+"""Adds a model to a Triton model repository, and removes old ones."""
 
+import re
 import shutil
 from pathlib import Path
 from uuid import uuid4
@@ -20,6 +21,8 @@ from nlu_trainer.folder import load_network
 _TYPES = {torch.long: triton.TYPE_INT64, torch.float32: triton.TYPE_FP32}
 _WARM_UP_BATCHES = (1, 32)
 _WARM_UP_LENGTH = 16
+# Exactly the versions that training gives, since a repository may hold other people's models too.
+_EXPORTED = re.compile(r"nlu_(?P<version>[0-9a-f]{12})_\w+")
 
 
 def export(folder: Path, repository: Path) -> list[Path]:
@@ -36,6 +39,21 @@ def export(folder: Path, repository: Path) -> list[Path]:
     except OSError as error:
         raise ModelError(f"cannot write to {repository}: {error}") from error
     return list(targets.values())
+
+
+def prune(folder: Path, repository: Path) -> list[Path]:
+    """Remove the graphs of every version but this model's, and return the folders that they were in."""
+    kept = Manifest.read(folder).model_version
+    removed = []
+    try:
+        for path in sorted(repository.iterdir()):
+            name = _EXPORTED.fullmatch(path.name)
+            if name and name["version"] != kept and path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+                removed.append(path)
+    except OSError as error:
+        raise ModelError(f"cannot prune {repository}: {error}") from error
+    return removed
 
 
 def _add(target: Path, script: bytes, config: str) -> None:
