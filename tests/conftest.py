@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.tiny import EXAMPLE, build_encoder, tiny_recipe
+from tests.tiny import EXAMPLE, build_encoder, other_recipe, tiny_recipe, train_example
 
 pytest_plugins = ["tests.servers", "tests.triton.server"]
 
@@ -29,7 +29,7 @@ def tiny_model(tmp_path_factory, example, tiny_encoder):
 @pytest.fixture(scope="session")
 def other_model(tmp_path_factory, example, tiny_encoder):
     """The same intents with another window and vector size, and no cascade."""
-    return _train(tmp_path_factory, example, tiny_recipe(tiny_encoder, steps=60, window=4, cascade=False))
+    return _train(tmp_path_factory, example, other_recipe(tiny_encoder))
 
 
 @pytest.fixture(scope="session")
@@ -41,9 +41,4 @@ def example_model(tmp_path_factory, example):
 
 
 def _train(tmp_path_factory, example, recipe):
-    from nlu_data.corpus import read_conversations
-    from nlu_trainer.training import train
-
-    folder = tmp_path_factory.mktemp("models") / "model"
-    train(example, folder, recipe, read_conversations([EXAMPLE / "validation.csv"]))
-    return folder
+    return train_example(tmp_path_factory.mktemp("models") / "model", example, recipe)

@@ -43,6 +43,19 @@ def tiny_recipe(encoder, steps=150, **sizes):
     return Recipe(str(encoder), replace(small, **sizes), effort(5e-3), effort(1e-2), imitations_per_turn=1)
 
 
+def other_recipe(encoder):
+    """Another window and vector size than `tiny_recipe`'s, and no cascade."""
+    return tiny_recipe(encoder, steps=60, window=4, cascade=False)
+
+
+def train_example(folder, example, recipe):
+    from nlu_data.corpus import read_conversations
+    from nlu_trainer.training import train
+
+    train(example, folder, recipe, read_conversations([EXAMPLE / "validation.csv"]))
+    return folder
+
+
 def assert_same_answers(got, wanted):
     """The one-answer rule: the same intent, and a confidence within 0.001."""
     assert [answer.intent or None for answer in got] == [answer.intent or None for answer in wanted]

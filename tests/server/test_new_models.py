@@ -5,20 +5,18 @@ import gc
 import shutil
 import signal
 import weakref
+from contextlib import ExitStack
 
 import pytest
 
+from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server.models import Models
+from nlu_server.pipeline import Pipeline
+from nlu_server.service import Service
 from nlu_server.settings import Settings
 from tests.server.calls import OpenStream, agrees, new_id, offline, reason, say, turn, turns_of, version_of
 from tests.server.parts import Valve, answer, ledger_on, memory_store, until
-from tests.servers import wait_until
-
-
-def point(link, folder):
-    aside = link.with_name("aside")
-    aside.symlink_to(folder)
-    aside.replace(link)
+from tests.servers import point, wait_until
 
 
 @pytest.fixture
@@ -118,3 +116,35 @@ async def test_the_old_model_finishes_its_turn_and_is_then_freed_at_once(watched
         await until(lambda: old() is None)
     finally:
         gc.enable()
+
+
+async def test_no_model_serves_before_all_its_graphs_have_run_and_no_turn_waits_for_that(
+    monkeypatch, link, other_model, tiny, other, workers
+):
+    valves, load = [], Pipeline.load
+
+    def load_with_valve(*arguments):
+        pipeline = load(*arguments)
+        valves.append(Valve(pipeline.backend))
+        holds.enter_context(valves[-1].holding(stage="loader"))
+        return pipeline
+
+    def graphs_run(valve):
+        return {graph for graph, _ in valve.calls}
+
+    monkeypatch.setattr(Pipeline, "load", load_with_valve)
+    with ExitStack() as holds:
+        settings = Settings(link, reload_interval=0.02)
+        models = Models(settings, workers)
+        assert graphs_run(valves[0]) == set(tiny.manifest.graphs)
+
+        watcher = asyncio.create_task(models.watch())
+        point(link, other_model)
+        await until(lambda: valves[-1].held)
+        service = Service(settings, models, ledger_on(memory_store()))
+        meanwhile = await service.label_turn(pb.LabelTurnRequest(turn=turn("c")))
+        assert meanwhile.model_version == tiny.manifest.model_version
+
+    await until(lambda: models.current.version == other.manifest.model_version)
+    assert graphs_run(valves[1]) == set(other.manifest.graphs)
+    watcher.cancel()

@@ -5,7 +5,6 @@ import os
 import signal
 import tempfile
 from functools import partial
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -13,6 +12,7 @@ from nlu_server.errors import UnavailableError
 from nlu_server.stores import START
 from tests.server.parts import redis_store
 from tests.servers import LOOPBACK, PATIENCE, free_port, wait_until
+from tests.topologies import sentinel_config, url_of, wait_for_copy
 
 PASSWORD = "hunter2"
 
@@ -32,18 +32,6 @@ async def append_to_each(store, stamps):
     results = await asyncio.gather(*(store.append(name, stamps[name], [entries[name]]) for name in stamps))
     assert results == [None] * len(stamps)
     return entries
-
-
-def wait_for_copy(master, replica):
-    wait_until(lambda: replica.client.info("replication").get("master_link_status") == "up", "replication")
-    wait_until(lambda: replica.client.dbsize() >= master.client.dbsize(), "the replica to catch up")
-
-
-def url_of(topology, nodes, path="", query=""):
-    """The first node's URL, with its scheme, password and authority, turned into one for them all."""
-    url = urlsplit(nodes[0].url)
-    hosts = ",".join([url.netloc, *(node.address for node in nodes[1:])])
-    return f"{url.scheme}+{topology}://{hosts}{path}?{url.query}&{query}"
 
 
 @pytest.fixture(params=["secured and killed", "plain and hung"])
@@ -78,12 +66,7 @@ async def test_under_sentinel_conversations_follow_the_master(trial):
     start, fault = trial
     master = start()
     replica = start(f"replicaof {LOOPBACK} {master.port}")
-    watch = [
-        f"sentinel monitor main {LOOPBACK} {master.port} 1",
-        f"sentinel auth-pass main {master.password}" if master.password else "",
-        "sentinel down-after-milliseconds main 1500",
-        "sentinel failover-timeout main 3000",
-    ]
+    watch = sentinel_config(master)
     wait_for_copy(master, replica)
     sentinel, hung = start(*watch, password="other", sentinel=True), start(password="other", sentinel=True)
     url = url_of("sentinel", [master, sentinel], "/main/0", "sentinel_password=other")

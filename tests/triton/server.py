@@ -13,7 +13,7 @@ import pytest
 import tritonclient.grpc as triton
 from tritonclient.utils import InferenceServerException
 
-from tests.servers import free_port, wait_until
+from tests.servers import PATIENCE, free_port, wait_until
 
 WHEEL = Path(__file__).parents[2] / ".tools" / "triton"
 HOME = WHEEL / "pytriton" / "tritonserver"
@@ -86,7 +86,8 @@ class Triton:
             with suppress(InferenceServerException), triton.InferenceServerClient(self.address) as client:
                 return condition(client)
 
-        wait_until(holds, "Triton")
+        # Each graph that it loads is a process that imports torch.
+        wait_until(holds, "Triton", patience=4 * PATIENCE)
 
     def signal(self, number):
         """Signal Triton and the processes that run its models."""

@@ -1,0 +1,44 @@
+"""A Redis master and its replica under Sentinel, and the two ways in which they lose turns."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from tests.servers import LOOPBACK, Redis, wait_until
+from tests.topologies import sentinel_config, url_of, wait_for_copy
+
+
+class RedisPair:
+    """`master` and `replica` are true once `mend` has returned."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self.master = stack.enter_context(Redis())
+        self.replica = stack.enter_context(Redis())
+        # Before Sentinel starts, or it would take ten seconds to find the replica.
+        self._replicate()
+        self._sentinel = stack.enter_context(Redis(*sentinel_config(self.master), sentinel=True))
+        self.url: str = url_of("sentinel", [self._sentinel], "/main")
+        wait_until(lambda: self._sentinel.client.sentinel_slaves("main"), "Sentinel to find the replica")
+
+    @contextmanager
+    def replica_cut_off(self) -> Iterator[None]:
+        """What the master takes meanwhile does not reach the replica."""
+        with self.replica.frozen():
+            self.master.client.client_kill_filter(_type="replica")
+            yield
+
+    def wait_for_promotion(self) -> None:
+        wait_until(lambda: self._master_port() == self.replica.port, "Sentinel to promote the replica")
+
+    def mend(self) -> None:
+        """Have one node copy the other again, whichever Sentinel has made the master."""
+        if wait_until(self._master_port, "Sentinel to settle") == self.replica.port:
+            self.master, self.replica = self.replica, self.master
+        self._replicate()
+
+    def _master_port(self) -> int | None:
+        state = self._sentinel.client.sentinel_master("main")
+        return state["port"] if state["flags"] == "master" else None
+
+    def _replicate(self) -> None:
+        self.replica.client.replicaof(LOOPBACK, self.master.port)
+        wait_for_copy(self.master, self.replica)

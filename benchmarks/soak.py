@@ -1,0 +1,109 @@
+"""Measures whether memory grows over many turns and model swaps: `python -m benchmarks.soak`."""
+
+import asyncio
+import random
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from itertools import count, cycle, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import uvloop
+
+from benchmarks.reliability.models import ModelLink, models_option, train_tiny_models
+from benchmarks.reliability.scripts import make_script
+from nlu_client import AsyncClient
+from tests.servers import PATIENCE, Redis, Server
+
+MOST_GROWTH = 0.1
+# Each model is loaded under traffic twice before its memory counts as warm.
+WARM_UP_SWAPS = 4
+# Short, so that conversations expire within the run as fast as they are made.
+TTL_SECONDS = 10
+SHORT_CONVERSATION = 10
+# One short conversation in so many is left to expire, and the rest are deleted. What waits to expire takes memory in
+# step with the machine's speed, which must not pass for growth.
+LEFT_TO_EXPIRE = 20
+
+
+class Sample(NamedTuple):
+    """The model that is being served, and megabytes by what holds them."""
+
+    model_version: str
+    megabytes: dict[str, float]
+
+
+async def talk(client: AsyncClient, seed: int, endless: bool) -> AsyncIterator[None]:
+    """Say a turn at each step: all in one conversation, or in one short conversation after another."""
+    script = cycle(make_script(200, random.Random(seed)))
+    for serial in count(seed // 2):
+        conversation = client.conversation()
+        for number, said in enumerate(script if endless else islice(script, SHORT_CONVERSATION), start=1):
+            prediction = await conversation.say(*said)
+            if prediction.turn_number != number:
+                raise click.ClickException(f"turn {number} was stored as turn {prediction.turn_number}")
+            yield
+        if serial % LEFT_TO_EXPIRE:
+            await conversation.delete()
+
+
+async def soak(scratch: Path, models: Sequence[Path], turns: int, callers: int, swaps: int) -> AsyncIterator[Sample]:
+    """Swap the model while the callers talk, and sample after each swap's share of the turns. Warm-up comes first."""
+
+    async def take_turns(caller: AsyncIterator[None]) -> None:
+        for _ in range(turns // swaps // callers):
+            await anext(caller)
+
+    link = ModelLink(scratch, models)
+    with Redis() as redis, Server(link.path, redis=redis.url, conversation_ttl=TTL_SECONDS) as server:
+        async with AsyncClient(server.address, timeout=PATIENCE) as client:
+            talks = [talk(client, seed, endless=seed % 2 == 0) for seed in range(callers)]
+            for _ in range(WARM_UP_SWAPS + swaps):
+                talking = asyncio.gather(*map(take_turns, talks))
+                version, _ = await asyncio.gather(asyncio.to_thread(link.swap, server), talking)
+                memory = redis.client.info("memory")
+                held = {
+                    "server resident": server.metric("process_resident_memory_bytes"),
+                    "Redis resident": memory["used_memory_rss"],
+                    "Redis allocated": memory["used_memory"],
+                }
+                yield Sample(version, {name: size / 1e6 for name, size in held.items()})
+
+
+def growth(samples: Sequence[Sample], name: str) -> float:
+    """The most by which any sample after warm-up exceeds the warm-up's last with the same model, as a share."""
+    warm = {sample.model_version: sample.megabytes[name] for sample in samples[:WARM_UP_SWAPS]}
+    return max(sample.megabytes[name] / warm[sample.model_version] for sample in samples[WARM_UP_SWAPS:]) - 1
+
+
+async def _show(samples: AsyncIterator[Sample]) -> list[Sample]:
+    shown: list[Sample] = []
+    async for sample in samples:
+        shown.append(sample)
+        stage = f"swap {len(shown) - WARM_UP_SWAPS}" if len(shown) > WARM_UP_SWAPS else "warm-up"
+        sizes = ", ".join(f"{name} {size:.1f} MB" for name, size in sample.megabytes.items())
+        click.echo(f"{stage:8} model {sample.model_version}: {sizes}")
+    return shown
+
+
+@click.command(help=__doc__, context_settings={"show_default": True})
+@models_option
+@click.option("--turns", type=click.IntRange(1), default=1_000_000, help="Turns after warm-up.")
+@click.option("--callers", type=click.IntRange(1), default=500, help="Conversations that go on at once.")
+@click.option("--swaps", type=click.IntRange(1), default=20, help="Model swaps after warm-up.")
+def main(models: Sequence[Path] | None, turns: int, callers: int, swaps: int) -> None:
+    if turns % (callers * swaps):
+        raise click.UsageError("--turns must be a multiple of --callers times --swaps")
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        samples = uvloop.run(_show(soak(scratch, models or train_tiny_models(scratch), turns, callers, swaps)))
+    growths = {name: growth(samples, name) for name in samples[0].megabytes}
+    for name, share in growths.items():
+        click.echo(f"{name}: {share:+.1%} at most, over {turns:,} turns and {swaps} swaps")
+    sys.exit(max(growths.values()) >= MOST_GROWTH)
+
+
+if __name__ == "__main__":
+    main()
