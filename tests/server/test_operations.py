@@ -1,5 +1,6 @@
 """Metrics and the log."""
 
+import hashlib
 import json
 import re
 from pathlib import Path
@@ -42,3 +43,10 @@ def test_metrics_count_what_happened_and_every_log_line_is_json(start_server, ti
     assert server.stop() == 0
     events = [json.loads(line)["event"] for line in server.output.splitlines()]
     assert events == ["model loaded", "listening", "ready", "draining", "stopped"]
+
+
+def test_by_default_it_listens_on_loopback_and_keeps_a_conversation_for_30_idle_minutes(shared_server, shared_redis):
+    assert shared_server.events("listening")[0]["host"] == "127.0.0.1"
+    name = new_id()
+    say(shared_server, turn(name))
+    assert 1700 < shared_redis.client.ttl(f"nlu:{hashlib.sha256(name.encode()).hexdigest()}") <= 1800

@@ -10,6 +10,8 @@ from nlu_data.turns import Example, Run, Turn
 from nlu_server.errors import ModelError
 from nlu_server.pipeline import Pipeline
 from nlu_trainer import folder as model_folder
+from nlu_trainer.progress import Reporter
+from nlu_trainer.recipe import MULTILINGUAL_ENCODER
 from nlu_trainer.training import train
 from tests.tiny import tiny_recipe
 
@@ -95,3 +97,9 @@ def test_an_encoder_folder_that_holds_no_model_is_named(tmp_path):
     assert result.exit_code == 1
     assert "cannot load the encoder" in result.stderr
     assert not (tmp_path / "m").exists()
+
+
+def test_training_says_when_the_encoder_cannot_read_the_script_and_names_one_that_can(tmp_path, quick, capsys):
+    thai = [[Example("จองโต๊ะ", "", "book")], [Example("ยกเลิก", "", "cancel")]]
+    train(thai, tmp_path / "model", quick, reporter=Reporter())
+    assert f"cannot read the script of this data. --encoder {MULTILINGUAL_ENCODER}" in capsys.readouterr().err
