@@ -1,0 +1,55 @@
+# `spec` on its own is a plain Prometheus rule file.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: dialog-nlu
+spec:
+  groups:
+    - name: dialog-nlu
+      rules:
+        - alert: NluDown
+          expr: absent(min without (dependency) (nlu_dependency_up) == 1)
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: No server is ready, or none is being scraped.
+        - alert: NluDependencyDown
+          expr: count by (namespace, dependency) (nlu_dependency_up == 0)
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $value }} servers cannot use their {{ $labels.dependency }}."
+            description: The servers' `not ready` log lines say why. A full Redis counts as down.
+        - alert: NluOverloaded
+          expr: |
+            sum by (namespace) (rate(nlu_errors_total{reason="overloaded"}[5m]))
+              / sum by (namespace) (rate(nlu_turns_total[5m])) > 0.01
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "{{ $value | humanizePercentage }} of turns are refused for lack of capacity."
+            description: See whether the autoscaler is at its maximum, and whether Triton's queue is growing.
+        - alert: NluSlow
+          expr: |
+            histogram_quantile(0.99, sum by (namespace, le) (rate(nlu_latency_seconds_bucket{kind="committed"}[5m])))
+              > 0.25
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: One turn in a hundred takes over {{ $value | humanizeDuration }}.
+        - alert: NluOftenOutOfScope
+          expr: |
+            sum by (namespace) (rate(nlu_out_of_scope_labels_total[30m]))
+              / sum by (namespace) (rate(nlu_labels_total[30m])) > 0.3
+            and sum by (namespace) (increase(nlu_labels_total[30m])) > 100
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $value | humanizePercentage }} of turns fit no intent."
+            description: Users are asking for something new, or the model is worse than the last.
+        - alert: NluRolloutStuck
+          expr: count by (namespace) (count by (namespace, version) (nlu_model_info)) > 1
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: The servers hold {{ $value }} different models. Finish the rollout or go back, and do not prune yet.

@@ -1,0 +1,55 @@
+"""Runs a container's command as a local process, with its paths, ports and peers moved to a folder and to loopback."""
+
+import re
+
+from tests.deploy.images import PREFIX, Image
+from tests.deploy.programs import PATH, Program, run
+from tests.servers import LOOPBACK, free_port
+from tests.triton.server import HOME, install_backends
+
+
+class Host:
+    """What the containers of one deployment share."""
+
+    def __init__(self, folder, images):
+        self.folder, self.images = folder, images
+        self.models = folder / "models"
+        self.models.mkdir()
+        # Local ports, by the addresses that containers use, such as "redis:6379".
+        self.services = {}
+
+    def service_port(self, name, port):
+        return self.services.setdefault(f"{name}:{port}", free_port())
+
+
+class Container(Program):
+    """`ports` and `mounts` give the local stand-in of each port and folder that the container declares."""
+
+    def __init__(self, host, image_name, args, env, ports, mounts):
+        image = host.images.get(image_name.split(":")[0].split("/")[-1], Image())
+        self.ports = ports
+        self._swaps = {name: f"{LOOPBACK}:{port}" for name, port in host.services.items()}
+        self._swaps |= {"0.0.0.0": LOOPBACK, PREFIX: image.prefix, "$PATH": PATH, **ports, **mounts}
+
+        command = [self._local(word) for word in (*image.entrypoint, *(args or image.cmd))]
+        self._env = {name: self._local(value) for name, value in (image.env | env).items()}
+        if "/tmp" not in mounts:
+            self._env["HOME"] = "/nonexistent"
+        # These two listen on every interface unless they are told otherwise.
+        if command[0] == "redis-server":
+            command += ["--bind", LOOPBACK]
+        elif command[0] == "tritonserver":
+            backends = host.folder / "backends"
+            self._env |= install_backends(backends)
+            command[0] = HOME / "bin" / "tritonserver"
+            command += [f"--{listener}-address={LOOPBACK}" for listener in ("http", "grpc", "metrics")]
+            command += [f"--backend-directory={backends}", "--allow-gpu-metrics=false", "--allow-vertex-ai=false"]
+        super().__init__(*command, env={"OMP_NUM_THREADS": 1} | self._env, cwd=self._local(image.workdir))
+
+    def succeeds(self, command):
+        """Run a command as if inside the container."""
+        return run(*map(self._local, command), env=self._env | {"no_proxy": "*"}, check=False).returncode == 0
+
+    def _local(self, text):
+        swaps = {str(old): str(new) for old, new in self._swaps.items()}
+        return re.sub(rf"(?<!\w)({'|'.join(map(re.escape, swaps))})(?!\w)", lambda found: swaps[found[0]], text)

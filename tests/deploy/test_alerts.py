@@ -1,0 +1,94 @@
+"""A real Prometheus scrapes real servers, and each alert is set off by the fault that it names."""
+
+import json
+import queue
+import time
+import urllib.request
+from contextlib import suppress
+from urllib.error import URLError
+
+import grpc
+import pytest
+import yaml
+
+from nlu_client.v1 import nlu_pb2
+from nlu_data.turns import OUT_OF_SCOPE
+from tests.deploy.programs import DEPLOY, Program
+from tests.servers import LOOPBACK, PATIENCE, free_port
+
+pytestmark = pytest.mark.slow
+
+
+class Prometheus(Program):
+    def __init__(self, folder, rules, ports):
+        self.port = free_port()
+        config = {
+            "global": {"scrape_interval": "1s", "evaluation_interval": "250ms"},
+            "rule_files": ["rules.yaml"],
+            "scrape_configs": [
+                {"job_name": "nlu", "static_configs": [{"targets": [f"{LOOPBACK}:{p}" for p in ports]}]}
+            ],
+        }
+        (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+        (folder / "rules.yaml").write_text(yaml.safe_dump(rules))
+        super().__init__("prometheus", f"--web.listen-address={self.address}", cwd=folder)
+
+    def ask(self, path):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with suppress(URLError), opener.open(f"http://{self.address}/api/v1/{path}", timeout=PATIENCE) as response:
+            return json.load(response)["data"]
+
+    def alerts(self):
+        """The summaries of the alerts whose condition holds, however briefly."""
+        return {each["labels"]["alertname"]: each["annotations"]["summary"] for each in self.ask("alerts")["alerts"]}
+
+
+def test_each_alert_is_quiet_on_a_healthy_service_and_goes_off_on_its_fault(
+    tmp_path, start_redis, start_server, tiny_model, other_model, example
+):
+    rules = yaml.safe_load((DEPLOY / "kubernetes" / "monitoring" / "alerts.yaml").read_text())["spec"]
+    untested = {rule["alert"] for rule in rules["groups"][0]["rules"]}
+    redis, second_port = start_redis(), free_port()
+    server = start_server(tiny_model, redis=redis.url, redis_timeout=PATIENCE, max_streams=1)
+    turn = nlu_pb2.Turn(conversation_id="call", speaker="user", text="a table for two")
+
+    def goes_off(alert):
+        summary = prometheus.wait_until(lambda: prometheus.alerts().get(alert), alert)
+        assert "error" not in summary and "no value" not in summary
+        untested.remove(alert)
+        assert not untested & prometheus.alerts().keys()
+
+    with Prometheus(tmp_path, rules, [server.metrics_port, second_port]) as prometheus:
+        prometheus.wait_until(lambda: (prometheus.ask("query?query=nlu_model_info") or {}).get("result"), "a scrape")
+        prometheus.wait_until(lambda: not prometheus.alerts(), "quiet")
+
+        with redis.frozen():
+            answer = server.stub.LabelTurn.future(nlu_pb2.LabelTurnRequest(turn=turn))
+            prometheus.wait_until(lambda: server.metric('nlu_queue_depth{queue="committed"}'), "the turn to arrive")
+            time.sleep(0.6)
+        answer.result()
+        goes_off("NluSlow")
+
+        requests = queue.Queue()
+        requests.put(nlu_pb2.StreamTurnsRequest(turn=turn))
+        next(stream := server.stub.StreamTurns(iter(requests.get, None)))
+        with pytest.raises(grpc.RpcError):
+            next(server.stub.StreamTurns(iter([])))
+        requests.put(None)
+        stream.cancel()
+        goes_off("NluOverloaded")
+
+        texts = [turn.text for turns in example for turn in turns if turn.intent == OUT_OF_SCOPE]
+        server.stub.LabelBatch(nlu_pb2.LabelBatchRequest(texts=(texts * 200)[:200]))
+        goes_off("NluOftenOutOfScope")
+
+        second_redis = start_redis()
+        start_server(other_model, redis=second_redis.url, metrics_port=second_port)
+        prometheus.wait_until(lambda: "NluDependencyDown" not in prometheus.alerts(), "the second server")
+        goes_off("NluRolloutStuck")
+
+        redis.kill()
+        goes_off("NluDependencyDown")
+        second_redis.kill()
+        goes_off("NluDown")
+    assert not untested
