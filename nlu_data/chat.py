@@ -8,8 +8,9 @@ from importlib import import_module
 from rich.console import Console
 from rich.text import Text
 
+from nlu_data.dialogue import Dialogue
 from nlu_data.errors import UserError
-from nlu_data.turns import OUT_OF_SCOPE, Label, Labeller, Refusal, Run, Turn
+from nlu_data.turns import OUT_OF_SCOPE, Label, Labeller, Turn
 
 RUNNERS_UP = 2
 NEW, QUIT = "/new", "/quit"
@@ -27,7 +28,7 @@ class Chat:
         self._speaker = speaker
         self._answers = answers
         self._notes = notes
-        self._history: list[Turn] = []
+        self._dialogue = self._new_dialogue()
         self._unknown_speakers: set[str] = set()
 
     def prompt(self) -> Iterator[str]:
@@ -57,11 +58,14 @@ class Chat:
             if line == QUIT:
                 break
             if line == NEW:
-                self._history = []
+                self._dialogue = self._new_dialogue()
                 self._note("A new conversation.")
             elif line:
                 complete &= self._answer(self._parse(line))
         return complete
+
+    def _new_dialogue(self) -> Dialogue:
+        return Dialogue(self._labeller, RUNNERS_UP + 1)
 
     def _parse(self, line: str) -> Turn:
         named = _SPEAKER.match(line)
@@ -69,14 +73,11 @@ class Chat:
 
     def _answer(self, turn: Turn) -> bool:
         try:
-            [[label]] = self._labeller.label_runs([Run([turn], self._history)], RUNNERS_UP + 1)
+            label = self._dialogue.say(turn.speaker, turn.text)
         except UserError as error:
             # A server or Triton may come back, and the conversation so far is worth keeping.
-            label = Refusal(str(error))
-        if isinstance(label, Refusal):
-            self._answers.print(Text(_printable(f"not labelled: {label.message}"), "red"), soft_wrap=True)
+            self._answers.print(Text(_printable(f"not labelled: {error}"), "red"), soft_wrap=True)
             return False
-        self._history = [*self._history, turn][-self._labeller.window :]
         self._answers.print(_describe(label), soft_wrap=True)
         if label.truncated:
             self._note("That turn was too long for the model, which read its start and its end.")
