@@ -1,0 +1,190 @@
+"""A Rasa 3.6 component that gets each message's intent from `nlu-cli serve --http-port`.
+
+Copy this file beside the bot's config.yml, and name `dialog_nlu.DialogNluClassifier` in its pipeline.
+"""
+
+import logging
+import os
+from collections import defaultdict
+from typing import Any
+
+import requests
+from rasa.engine.graph import ExecutionContext, GraphComponent
+from rasa.engine.recipes.default_recipe import DefaultV1Recipe
+from rasa.engine.storage.resource import Resource
+from rasa.engine.storage.storage import ModelStorage
+from rasa.nlu.classifiers.classifier import IntentClassifier
+from rasa.shared.constants import DEFAULT_NLU_FALLBACK_INTENT_NAME, INTENT_MESSAGE_PREFIX
+from rasa.shared.core.constants import IS_EXTERNAL
+from rasa.shared.core.events import BotUttered, Restarted, SessionStarted, UserUtteranceReverted, UserUttered
+from rasa.shared.core.trackers import DialogueStateTracker
+from rasa.shared.exceptions import InvalidConfigException
+from rasa.shared.nlu.constants import INTENT, INTENT_RANKING_KEY, RESPONSE_IDENTIFIER_DELIMITER, TEXT
+from rasa.shared.nlu.training_data.message import Message
+from requests.adapters import HTTPAdapter, Retry
+
+_log = logging.getLogger(__name__)
+
+_OUT_OF_SCOPE = "out_of_scope"
+_RANKING_SIZE = 10
+# The calls store nothing, so they are safe to repeat, as when a server that is stopping closes a kept connection.
+_RETRY = Retry(total=1, allowed_methods=["POST"], status_forcelist=[429, 502, 503], raise_on_status=False)
+
+Json = dict[str, Any]
+Ranking = list[tuple[str, float]]
+
+
+class ServerError(Exception):
+    """The server did not answer, or refused."""
+
+
+@DefaultV1Recipe.register(DefaultV1Recipe.ComponentType.INTENT_CLASSIFIER, is_trainable=False)
+class DialogNluClassifier(GraphComponent, IntentClassifier):
+    """Sets `intent` and `intent_ranking`, and leaves the rest of a message as it is."""
+
+    @staticmethod
+    def get_default_config() -> Json:
+        return {
+            "url": "http://localhost:8080",
+            "timeout": 2,
+            "user_speaker": "user",
+            "bot_speaker": "bot",
+            "out_of_scope_intent": DEFAULT_NLU_FALLBACK_INTENT_NAME,
+            "tls_ca": None,
+            "tls_cert": None,
+            "tls_key": None,
+        }
+
+    @classmethod
+    def create(
+        cls, config: Json, model_storage: ModelStorage, resource: Resource, execution_context: ExecutionContext
+    ) -> "DialogNluClassifier":
+        return cls(config)
+
+    def __init__(self, config: Json) -> None:
+        if unknown := sorted(set(config) - set(self.get_default_config())):
+            raise InvalidConfigException(f"DialogNluClassifier has no option {', '.join(unknown)}.")
+        self._config = config
+        self._server = _Server(config)
+
+    def process(self, messages: list[Message], tracker: DialogueStateTracker) -> list[Message]:
+        """Rasa passes the tracker because of that argument's name. It does not yet hold the message."""
+        history = [
+            {"speaker": self._config[f"{side}_speaker"], "text": text, "context_only": True}
+            for side, text in _said_so_far(tracker)
+        ]
+        for message in messages:
+            ranking = self._rank(message.get(TEXT) or "", history)[:_RANKING_SIZE]
+            entries = [{"name": name, "confidence": confidence} for name, confidence in ranking]
+            # A copy, since Rasa adds to it the response that a selector chose.
+            message.set(INTENT, dict(entries[0]), add_to_output=True)
+            message.set(INTENT_RANKING_KEY, entries, add_to_output=True)
+        return messages
+
+    def _rank(self, text: str, history: list[Json]) -> Ranking:
+        no_answer = [(DEFAULT_NLU_FALLBACK_INTENT_NAME, 1.0)]
+        # Rasa reads a payload itself after the pipeline. This answer stands only if the payload names no intent.
+        if not text.strip() or _is_payload(text):
+            return no_answer
+        try:
+            prediction = self._server.label({"speaker": self._config["user_speaker"], "text": text}, history)
+        except ServerError as error:
+            # An exception would leave the user with no reply at all.
+            _log.error("dialog-nlu gave no intent, so the message falls back: %s", error)
+            return no_answer
+        return _ranking_of(prediction, self._config["out_of_scope_intent"])
+
+
+class _Server:
+    def __init__(self, config: Json) -> None:
+        # Rasa packs the configuration into the trained model, so the secret and the address can come from outside it.
+        self._url = (os.environ.get("NLU_URL") or config["url"]).rstrip("/")
+        self._timeout = config["timeout"]
+        self._model: Json = {}
+        self._session = requests.Session()
+        # Otherwise ~/.netrc would replace the token, and REQUESTS_CA_BUNDLE the authority.
+        self._session.trust_env = False
+        self._session.mount(self._url, HTTPAdapter(max_retries=_RETRY))
+        self._session.verify = config["tls_ca"] or True
+        if config["tls_cert"]:
+            self._session.cert = (config["tls_cert"], config["tls_key"])
+        if token := os.environ.get("NLU_TOKEN", "").strip():
+            self._session.headers["Authorization"] = f"Bearer {token}"
+
+    def label(self, turn: Json, history: list[Json]) -> Json:
+        """Rank every intent for a turn, sending only as much of the history as the model reads."""
+        self._model = self._model or self._call("GetModelInfo", {})
+        prediction = self._label(turn, history)
+        if prediction["model_version"] != self._model["model_version"]:
+            # The new model may read further back.
+            self._model = self._call("GetModelInfo", {})
+            prediction = self._label(turn, history)
+        if not prediction["intent"]:
+            raise ServerError(f"the model never labels the speaker {turn['speaker']!r}: set user_speaker")
+        return prediction
+
+    def _label(self, turn: Json, history: list[Json]) -> Json:
+        run = {"turns": [*history, turn][-self._model["window"] :]}
+        response = self._call("LabelBatch", {"runs": [run], "ranking_size": len(self._model["intents"])})
+        result = response["runs"][0]["turns"][-1]
+        if "error" in result:
+            raise ServerError(result["error"]["message"])
+        prediction: Json = result["prediction"]
+        return prediction
+
+    def _call(self, name: str, request: Json) -> Json:
+        try:
+            reply = self._session.post(f"{self._url}/nlu.v1.IntentService/{name}", json=request, timeout=self._timeout)
+            if not reply.ok:
+                raise ServerError(f"status {reply.status_code}: {reply.text[:500]}")
+            response: Json = reply.json()
+        except OSError as error:
+            raise ServerError(str(error)) from error
+        return response
+
+
+def _said_so_far(tracker: DialogueStateTracker) -> list[tuple[str, str]]:
+    """The session's turns, each as "user" or "bot" and its words."""
+    turns = []
+    titles: dict[str, str] = {}
+    for event in _utterances(tracker):
+        text = event.text or ""
+        if isinstance(event, BotUttered):
+            titles |= {button.get("payload"): button.get("title") for button in event.data.get("buttons") or ()}
+            turns.append(("bot", text))
+        elif not event.metadata.get(IS_EXTERNAL):
+            # The model has never seen a payload. What the user meant by it is on the button.
+            turns.append(("user", str(titles.get(text) or "") if _is_payload(text) else text))
+    return [(side, text) for side, text in turns if text.strip()]
+
+
+def _utterances(tracker: DialogueStateTracker) -> list[UserUttered | BotUttered]:
+    """Leave out what Rasa has rewound, as its policies do. `applied_events` would also drop the answers to a form."""
+    kept: list[UserUttered | BotUttered] = []
+    for event in tracker.events:
+        if isinstance(event, Restarted | SessionStarted):
+            kept.clear()
+        elif isinstance(event, UserUtteranceReverted):
+            while kept and not isinstance(kept.pop(), UserUttered):
+                pass
+        elif isinstance(event, UserUttered | BotUttered):
+            kept.append(event)
+    return kept
+
+
+def _is_payload(text: str) -> bool:
+    return text.strip().startswith(INTENT_MESSAGE_PREFIX)
+
+
+def _ranking_of(prediction: Json, out_of_scope_intent: str) -> Ranking:
+    """To Rasa, `faq/hours` and `faq/location` are the one intent `faq`, which a response selector refines."""
+    totals: dict[str, float] = defaultdict(float)
+    for ranked in prediction["ranking"]:
+        totals[ranked["intent"].partition(RESPONSE_IDENTIFIER_DELIMITER)[0]] += ranked["confidence"]
+    ranking = sorted(((name, min(total, 1.0)) for name, total in totals.items()), key=lambda entry: -entry[1])
+    if prediction["intent"] != _OUT_OF_SCOPE:
+        return ranking
+    # Sure and well ahead, so that a FallbackClassifier further on does not put a second rejection in front of it.
+    doubt = 1 - prediction["confidence"]
+    others = [(name, confidence * doubt) for name, confidence in ranking if name != out_of_scope_intent]
+    return [(out_of_scope_intent, 1.0), *others]
