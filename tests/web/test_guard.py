@@ -74,7 +74,7 @@ def test_a_server_without_a_token_stores_nothing_that_a_web_page_could_send(shar
     assert len(stored(shared_server, name).turns) == (status == 200)
 
 
-def test_a_browser_that_asks_first_is_given_no_leave(shared_server):
+def test_a_browser_that_asks_first_is_given_no_permission(shared_server):
     with connect(shared_server) as connection:
         asking = {"Origin": "https://page.example", "Access-Control-Request-Method": "POST"}
         connection.request("OPTIONS", f"{PREFIX}LabelTurn", headers=asking)
