@@ -12,7 +12,7 @@ from nlu_client.endpoint import Endpoint
 from nlu_client.errors import ClosedError, DeadlineError, RetryableError, UnansweredError
 from nlu_client.runtime import Channel, Runtime
 from nlu_client.stream import Stream
-from nlu_client.timing import Deadline, Silence, pause_after
+from nlu_client.timing import Deadline, Silence, patience_after, pause_after
 from nlu_client.v1 import nlu_pb2 as pb
 
 T = TypeVar("T")
@@ -36,6 +36,8 @@ class Link:
         self._guard = threading.Lock()
         self._stream: Stream | None = None
         self._channel: tuple[Channel, Silence] | None = None
+        # Channels given up since the last answer. All calls heed it, or each new one would cut off those that wait.
+        self._stalls = 0
         self._closed = False
 
     def deadline(self, timeout: float | None) -> Deadline:
@@ -75,6 +77,7 @@ class Link:
         async def attempt() -> Any:
             nonlocal patience
             channel, silence = self._open_channel()
+            patience = max(patience, patience_after(self._stalls, self._stall_timeout))
             silence.asked()
             try:
                 response = await channel.call(method, request, min(patience, deadline.remaining))
@@ -85,6 +88,7 @@ class Link:
                 patience *= 2
                 raise
             silence.answered()
+            self._stalls = 0
             return response
 
         return await self.retry(attempt, deadline)
@@ -110,6 +114,7 @@ class Link:
             if self._channel is None or self._channel[0] is not channel:
                 return
             self._channel = None
+            self._stalls += 1
         await channel.close()
 
     def _check_open(self) -> None:

@@ -5,10 +5,8 @@ from copy import copy
 from nlu_client.endpoint import Endpoint
 from nlu_client.errors import AuthenticationError, ClientError, RetryableError, UnansweredError, from_turn_error
 from nlu_client.runtime import Mailbox, Runtime
-from nlu_client.timing import Deadline, Silence, pause_after
+from nlu_client.timing import Deadline, Silence, patience_after, pause_after
 from nlu_client.v1 import nlu_pb2 as pb
-
-_MOST_DOUBLINGS = 3
 
 
 class Stream:
@@ -20,10 +18,10 @@ class Stream:
         self._silence = Silence()
         self._failure: ClientError | None = None
         self._rest: Deadline | None = None
-        # Both count streams since the last answer. A server that is only slow gets longer each time.
+        # Both count streams since the last answer.
         self._failures: int = previous._failures if previous else 0
         self._stalls: int = previous._stalls if previous else 0
-        self._patience = stall_timeout * 2 ** min(self._stalls, _MOST_DOUBLINGS)
+        self._patience = patience_after(self._stalls, stall_timeout)
         self._call = runtime.stream(endpoint, self)
 
     @property

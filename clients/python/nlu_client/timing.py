@@ -5,11 +5,17 @@ from time import monotonic
 
 FIRST_PAUSE = 0.02
 LONGEST_PAUSE = 1.0
+_MOST_DOUBLINGS = 3
 
 
 def pause_after(failures: int) -> float:
     """Back off exponentially, with jitter so that clients that failed together do not return together."""
     return min(FIRST_PAUSE * 2.0 ** min(failures, 32), LONGEST_PAUSE) * random.uniform(0.5, 1)
+
+
+def patience_after(stalls: int, stall_timeout: float) -> float:
+    """How long a new connection may be silent. A server that is only slow gets longer after each that was given up."""
+    return stall_timeout * 2.0 ** min(stalls, _MOST_DOUBLINGS)
 
 
 class Deadline:
