@@ -1,10 +1,13 @@
 """Measures whether memory grows over many turns and model swaps: `python -m benchmarks.soak`."""
 
 import asyncio
+import os
 import random
+import re
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack
 from itertools import count, cycle, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,17 +15,19 @@ from typing import NamedTuple
 import click
 import uvloop
 
+from benchmarks.reliability.callers import TIMEOUT
 from benchmarks.reliability.models import ModelLink, models_option, train_tiny_models
 from benchmarks.reliability.scripts import make_script
 from nlu_client import AsyncClient
-from tests.servers import PATIENCE, Redis, Server
+from tests.servers import Redis, Server
 
 MOST_GROWTH = 0.1
+CLIENTS = 25
 # Each model is loaded under traffic twice before its memory counts as warm.
 WARM_UP_SWAPS = 4
 # Short, so that conversations expire within the run as fast as they are made.
 TTL_SECONDS = 10
-SHORT_CONVERSATION = 10
+SHORT_CONVERSATION = 25
 # One short conversation in so many is left to expire, and the rest are deleted. What waits to expire takes memory in
 # step with the machine's speed, which must not pass for growth.
 LEFT_TO_EXPIRE = 20
@@ -50,26 +55,32 @@ async def talk(client: AsyncClient, seed: int, endless: bool) -> AsyncIterator[N
 
 
 async def soak(scratch: Path, models: Sequence[Path], turns: int, callers: int, swaps: int) -> AsyncIterator[Sample]:
-    """Swap the model while the callers talk, and sample after each swap's share of the turns. Warm-up comes first."""
+    """Swap the model while the callers talk, and sample after each swap's share of the turns."""
 
     async def take_turns(caller: AsyncIterator[None]) -> None:
         for _ in range(turns // swaps // callers):
             await anext(caller)
 
     link = ModelLink(scratch, models)
-    with Redis() as redis, Server(link.path, redis=redis.url, conversation_ttl=TTL_SECONDS) as server:
-        async with AsyncClient(server.address, timeout=PATIENCE) as client:
-            talks = [talk(client, seed, endless=seed % 2 == 0) for seed in range(callers)]
-            for _ in range(WARM_UP_SWAPS + swaps):
-                talking = asyncio.gather(*map(take_turns, talks))
-                version, _ = await asyncio.gather(asyncio.to_thread(link.swap, server), talking)
-                memory = redis.client.info("memory")
-                held = {
-                    "server resident": server.metric("process_resident_memory_bytes"),
-                    "Redis resident": memory["used_memory_rss"],
-                    "Redis allocated": memory["used_memory"],
-                }
-                yield Sample(version, {name: size / 1e6 for name, size in held.items()})
+    async with AsyncExitStack() as stack:
+        redis = stack.enter_context(Redis())
+        server = stack.enter_context(Server(link.path, redis=redis.url, conversation_ttl=TTL_SECONDS))
+        clients = [
+            await stack.enter_async_context(AsyncClient(server.address, timeout=TIMEOUT, remembered_conversations=100))
+            for _ in range(CLIENTS)
+        ]
+        talks = [talk(clients[seed % CLIENTS], seed, endless=seed % 2 == 0) for seed in range(callers)]
+        processes = {"server": server.process.pid, "Redis": redis.process.pid, "clients": os.getpid()}
+        for _ in range(swaps):
+            talking = asyncio.gather(*map(take_turns, talks))
+            version, _ = await asyncio.gather(asyncio.to_thread(link.swap, server), talking)
+            yield Sample(version, {name: own_megabytes(pid) for name, pid in processes.items()})
+
+
+def own_megabytes(pid: int) -> float:
+    """A process's anonymous memory. Its resident size would hide a leak whenever Linux drops its libraries' pages."""
+    sizes = re.findall(r"^(?:RssAnon|VmSwap):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
+    return sum(map(int, sizes)) * 1024 / 1e6
 
 
 def growth(samples: Sequence[Sample], name: str) -> float:
@@ -82,17 +93,17 @@ async def _show(samples: AsyncIterator[Sample]) -> list[Sample]:
     shown: list[Sample] = []
     async for sample in samples:
         shown.append(sample)
-        stage = f"swap {len(shown) - WARM_UP_SWAPS}" if len(shown) > WARM_UP_SWAPS else "warm-up"
+        stage = "" if len(shown) > WARM_UP_SWAPS else " (warm-up)"
         sizes = ", ".join(f"{name} {size:.1f} MB" for name, size in sample.megabytes.items())
-        click.echo(f"{stage:8} model {sample.model_version}: {sizes}")
+        click.echo(f"swap {len(shown):2}, model {sample.model_version}: {sizes}{stage}")
     return shown
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
 @models_option
-@click.option("--turns", type=click.IntRange(1), default=1_000_000, help="Turns after warm-up.")
+@click.option("--turns", type=click.IntRange(1), default=1_000_000)
 @click.option("--callers", type=click.IntRange(1), default=500, help="Conversations that go on at once.")
-@click.option("--swaps", type=click.IntRange(1), default=20, help="Model swaps after warm-up.")
+@click.option("--swaps", type=click.IntRange(WARM_UP_SWAPS + 1), default=20)
 def main(models: Sequence[Path] | None, turns: int, callers: int, swaps: int) -> None:
     if turns % (callers * swaps):
         raise click.UsageError("--turns must be a multiple of --callers times --swaps")
@@ -101,7 +112,7 @@ def main(models: Sequence[Path] | None, turns: int, callers: int, swaps: int) ->
         samples = uvloop.run(_show(soak(scratch, models or train_tiny_models(scratch), turns, callers, swaps)))
     growths = {name: growth(samples, name) for name in samples[0].megabytes}
     for name, share in growths.items():
-        click.echo(f"{name}: {share:+.1%} at most, over {turns:,} turns and {swaps} swaps")
+        click.echo(f"{name}: {share:+.1%} at most after warm-up, over {turns:,} turns and {swaps} swaps")
     sys.exit(max(growths.values()) >= MOST_GROWTH)
 
 
