@@ -34,7 +34,7 @@ class Container(Program):
         command = [self._local(word) for word in (*image.entrypoint, *(args or image.cmd))]
         self._env = {name: self._local(value) for name, value in (image.env | env).items()}
         if "/tmp" not in mounts:
-            self._env["HOME"] = "/nonexistent"
+            self._env["HOME"] = "/dev/null"  # As unwritable as a read-only container's.
         # These two listen on every interface unless they are told otherwise.
         if command[0] == "redis-server":
             command += ["--bind", LOOPBACK]

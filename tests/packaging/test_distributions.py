@@ -63,7 +63,8 @@ def test_the_sdist_holds_the_packages_and_the_api_and_little_else(dist):
 def test_an_installation_serves_and_labels_and_with_the_extra_it_trains(
     source, dist, venv, tmp_path, tiny_model, tiny_encoder
 ):
-    url = next(dist.glob("*.whl")).as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    # Older pips refuse a git URL that names no host.
+    url = next(dist.glob("*.whl")).as_uri() if source == "wheel" else f"git+file://localhost{ROOT}"
     cli = venv / "bin" / "nlu-cli"
     data = tmp_path / "data.csv"
     data.write_text("".join((EXAMPLE / "train.csv").read_text().splitlines(keepends=True)[:21]))
