@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack
-from itertools import count, cycle, islice
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,11 +26,10 @@ CLIENTS = 25
 # Each model is loaded under traffic twice before its memory counts as warm.
 WARM_UP_SWAPS = 4
 # Short, so that conversations expire within the run as fast as they are made.
-TTL_SECONDS = 10
-SHORT_CONVERSATION = 25
-# One short conversation in so many is left to expire, and the rest are deleted. What waits to expire takes memory in
-# step with the machine's speed, which must not pass for growth.
-LEFT_TO_EXPIRE = 20
+TTL_SECONDS = 30
+LONGEST_SHORT_CONVERSATION = 50
+# The rest are deleted. What waits to expire takes memory in step with the machine's speed, which is not growth.
+SHARE_LEFT_TO_EXPIRE = 0.02
 
 
 class Sample(NamedTuple):
@@ -42,24 +41,27 @@ class Sample(NamedTuple):
 
 async def talk(client: AsyncClient, seed: int, endless: bool) -> AsyncIterator[None]:
     """Say a turn at each step: all in one conversation, or in one short conversation after another."""
-    script = cycle(make_script(200, random.Random(seed)))
-    for serial in count(seed // 2):
+    chance = random.Random(seed)
+    script = cycle(make_script(200, chance))
+    while True:
         conversation = client.conversation()
-        for number, said in enumerate(script if endless else islice(script, SHORT_CONVERSATION), start=1):
+        length = None if endless else chance.randint(1, LONGEST_SHORT_CONVERSATION)
+        for number, said in enumerate(islice(script, length), start=1):
             prediction = await conversation.say(*said)
             if prediction.turn_number != number:
                 raise click.ClickException(f"turn {number} was stored as turn {prediction.turn_number}")
             yield
-        if serial % LEFT_TO_EXPIRE:
+        if chance.random() > SHARE_LEFT_TO_EXPIRE:
             await conversation.delete()
 
 
 async def soak(scratch: Path, models: Sequence[Path], turns: int, callers: int, swaps: int) -> AsyncIterator[Sample]:
     """Swap the model while the callers talk, and sample after each swap's share of the turns."""
 
-    async def take_turns(caller: AsyncIterator[None]) -> None:
+    async def take_turns() -> None:
+        # In step, or the callers who finish first would idle until their conversations expired.
         for _ in range(turns // swaps // callers):
-            await anext(caller)
+            await asyncio.gather(*map(anext, talks))
 
     link = ModelLink(scratch, models)
     async with AsyncExitStack() as stack:
@@ -72,8 +74,7 @@ async def soak(scratch: Path, models: Sequence[Path], turns: int, callers: int, 
         talks = [talk(clients[seed % CLIENTS], seed, endless=seed % 2 == 0) for seed in range(callers)]
         processes = {"server": server.process.pid, "Redis": redis.process.pid, "clients": os.getpid()}
         for _ in range(swaps):
-            talking = asyncio.gather(*map(take_turns, talks))
-            version, _ = await asyncio.gather(asyncio.to_thread(link.swap, server), talking)
+            version, _ = await asyncio.gather(asyncio.to_thread(link.swap, server), take_turns())
             yield Sample(version, {name: own_megabytes(pid) for name, pid in processes.items()})
 
 
