@@ -31,8 +31,8 @@ from nlu_trainer.triplets import triplet_loss
 
 MINILM = BertConfig(hidden_size=384, num_hidden_layers=6, num_attention_heads=12, intermediate_size=1536)
 INTENTS, TOKENS, STEPS = 77, 16, 12
-# Answers must agree between devices to this confidence.
-TOLERANCE = 0.001
+# Logits that agree to this give confidences that agree to 0.001.
+TOLERANCE = 0.002
 
 Inputs = dict[str, Tensor]
 
@@ -79,6 +79,10 @@ def train(device: torch.device) -> tuple[Network, list[float]]:
     for name, buffer in network.named_buffers():
         if name.endswith("prototypes.vectors"):
             buffer.copy_(nn.functional.normalize(torch.randn_like(buffer), dim=1))
+    # A few steps leave these near zero, where they would hide a difference in the context.
+    for name, weight in network.named_parameters():
+        if name.endswith(("correction.weight", "expectation.weight")):
+            nn.init.normal_(weight, std=0.3)
     return network.eval(), losses
 
 
@@ -111,6 +115,8 @@ def main() -> int:
     parser.add_argument("--seconds", default=2.0, type=float, help="how long to time each path")
     parser.add_argument("--batches", default=[1, 256], type=int, nargs="+")
     options = parser.parse_args()
+    # As Triton is deployed: cuDNN would otherwise run the GRUs in TF32, which has three digits.
+    os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
     device, cpu = options.device, torch.device("cpu")
     if device.type == "cuda" and not torch.cuda.is_available():
         parser.error("torch sees no CUDA GPU; --device cpu tries this script without one")
@@ -132,10 +138,10 @@ def main() -> int:
             inputs = make_inputs(batch, window, device)
             for path in (first_pass, both_passes):
                 wanted, got = path(network.graphs, make_inputs(batch, window, cpu)), path(graphs, inputs)
-                gaps = wanted[0].softmax(1) - got[0].cpu().softmax(1), wanted[1] - got[1].cpu()
-                worst = max(worst, *(gap.abs().nan_to_num(1.0).max().item() for gap in gaps))
+                gaps = ((output - other.cpu()).abs().nan_to_num(1.0) for output, other in zip(wanted, got, strict=True))
+                worst = max(worst, *(gap.max().item() for gap in gaps))
             print(f"batch {batch}: {time_paths(graphs, eager, inputs, options.seconds)}")
-    print(f"TorchScript on {device} against the CPU: confidence and nearness differ by at most {worst:.1e}")
+    print(f"TorchScript on {device} against the CPU: logits, vectors and states differ by at most {worst:.1e}")
     return 0 if losses[-1] < losses[0] and repeatable and worst <= TOLERANCE else 1
 
 

@@ -15,8 +15,8 @@ from nlu_data.turns import OUT_OF_SCOPE, Label, Labeller, Turn
 RUNNERS_UP = 2
 NEW, QUIT = "/new", "/quit"
 
-# A name starts with a letter and its colon ends a word, so that "at 7:30", "7: fine" and "https://..." stay text.
-_SPEAKER = re.compile(r"([^\W\d][\w-]*):(?:\s+|$)")
+# A name starts with a letter, and a space or a letter follows its colon, so that "7:30" and "https://" stay text.
+_SPEAKER = re.compile(r"([^\W\d][\w-]*):(?:\s+|$|(?=[^\W\d]))")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 

@@ -40,7 +40,7 @@ def tiny_recipe(encoder, steps=150, **sizes):
         return Effort(passes=1, least=32 * steps, most_passes=steps, most=32 * steps, batch_size=32, learning_rate=rate)
 
     small = Sizes(max_tokens=48, token_size=24, gru_size=16, filters=16, context_size=32, head_size=32)
-    return Recipe(str(encoder), replace(small, **sizes), effort(5e-3), effort(1e-2), imitations_per_turn=1)
+    return Recipe(str(encoder), True, replace(small, **sizes), effort(5e-3), effort(1e-2), imitations_per_turn=1)
 
 
 def other_recipe(encoder):

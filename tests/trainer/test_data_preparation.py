@@ -74,3 +74,16 @@ def test_rare_intents_and_copies_of_training_text_are_never_held_out(seed):
 )
 def test_an_encoder_that_cannot_read_the_script_is_noticed(tiny_encoder, text, readable):
     assert can_read(load_reader(str(tiny_encoder), 48), [text]) == readable
+
+
+def test_one_long_conversation_is_held_out_in_stretches():
+    turns = [turn for number in range(300) for turn in dialogue(number)]
+    training, validation = hold_out([turns], seed=0)
+    assert count_intents(validation).total() == pytest.approx(60, abs=16)
+    assert sorted(turn.text for part in training + validation for turn in part) == sorted(turn.text for turn in turns)
+
+
+def test_conversations_with_no_label_make_no_role_context_only():
+    unlabelled = [[turn._replace(intent=None) for turn in dialogue(number)] for number in range(5)]
+    vocabulary = Vocabulary.of([lone("hello", "greet"), lone("bye", "leave"), *unlabelled], closed_set=False)
+    assert vocabulary.context_only_roles == ()

@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -103,3 +104,49 @@ def test_training_says_when_the_encoder_cannot_read_the_script_and_names_one_tha
     thai = [[Example("จองโต๊ะ", "", "book")], [Example("ยกเลิก", "", "cancel")]]
     train(thai, tmp_path / "model", quick, reporter=Reporter())
     assert f"cannot read the script of this data. --encoder {MULTILINGUAL_ENCODER}" in capsys.readouterr().err
+
+
+def test_intents_seen_only_in_lone_rows_are_recognised_in_the_middle_of_a_conversation(tmp_path, example, tiny_encoder):
+    alone = ("ask_hours", "ask_menu", "ask_location")
+    rows = [turns[0]._replace(speaker="") for turns in example if len(turns) == 1 and turns[0].intent in alone]
+    dialogues = [turns for turns in example if len(turns) > 1 and not any(turn.intent in alone for turn in turns)]
+    validation = [[Example("when do you open up", "", "ask_hours")]]
+    train([*dialogues, *([row] for row in rows)], tmp_path / "model", tiny_recipe(tiny_encoder, steps=200), validation)
+
+    history = [Turn("a table for two please", "user"), Turn("Shall I book it?", "bot")]
+    labels = Pipeline.load(tmp_path / "model").label([[*history, Turn(row.text, "user")] for row in rows])
+    assert sum(label.ranking[0][0] == row.intent for label, row in zip(labels, rows, strict=True)) > 0.6 * len(rows)
+
+
+@pytest.mark.parametrize(
+    ("validation", "warning"),
+    [(ROWS, "8 validation examples are also in the training data"), ([[Example("oh yes", "", "Yes")]], "data: Yes")],
+)
+def test_validation_data_that_cannot_calibrate_is_named_and_rows_are_held_out(
+    tmp_path, quick, capsys, validation, warning
+):
+    trained = train(ROWS, tmp_path / "model", quick, validation, Reporter())
+    assert warning in capsys.readouterr().err
+    assert trained.validation.examples == 2 and not trained.validation.unknown_intents
+
+
+def test_a_model_that_cannot_be_put_in_place_is_kept_and_so_is_the_old_one(tmp_path, tiny_model, quick, monkeypatch):
+    folder, rename = shutil.copytree(tiny_model, tmp_path / "model"), Path.rename
+
+    def refuse_the_new_model(path, target):
+        if (path.name, target) == ("new", folder):
+            raise OSError("Device or resource busy")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", refuse_the_new_model)
+    with pytest.raises(ModelError, match="the new model is in") as raised:
+        train(ROWS, folder, quick)
+    assert contents(folder) == contents(tiny_model)
+    (kept,) = set(tmp_path.iterdir()) - {folder}
+    assert str(kept) in str(raised.value) and Pipeline.load(kept).manifest.intents == ("no", "yes")
+
+
+def test_the_working_directory_is_refused_as_a_model_folder(tmp_path, quick, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ModelError, match="working directory"):
+        train(ROWS, Path(), quick)

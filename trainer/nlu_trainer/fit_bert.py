@@ -50,7 +50,7 @@ def fit_bert(
         labels = torch.from_numpy(lessons.labels[examples]).to(device)
         inside = labels != lessons.out_of_scope
         if lessons.window > 1:
-            turns, speakers, roles = lessons.windows(examples, random, device)
+            turns, speakers, roles, _ = lessons.windows(examples, random, device)
             logits = classifier(vectors, vectors, context(bags[turns], speakers, roles)[1])
         else:
             logits = classifier.scale * classifier.cosines(vectors)

@@ -17,6 +17,7 @@ from nlu_trainer.recipe import Recipe
 from nlu_trainer.triplets import triplet_loss
 
 _IMITATION_WEIGHT = 4.0
+_EXPECTATION_WEIGHT = 0.3
 _NONSENSE_SHARE = 0.1
 # Softer than the classifier's own scale, so that the RMCNN also learns which intents are runners-up.
 _IMITATION_SCALE = 10.0
@@ -37,7 +38,7 @@ def fit_context(
 
     def loss() -> Tensor:
         examples = next(batches)
-        windows, speakers, roles = lessons.windows(examples, random, device)
+        windows, speakers, roles, in_place = lessons.windows(examples, random, device)
         turns, places = np.unique(windows, return_inverse=True)
         read = np.concatenate([turns, random.integers(len(lessons.ids), len(texts), len(examples))])
         vectors, targets = encode(network.rmcnn, [texts[number] for number in read], device), taught[read]
@@ -54,8 +55,8 @@ def fit_context(
         own = places[:, -1]
         total += cross_entropy(head.classifier(vector, vector, state), labels)
         total += triplet_loss(vectors[own], labels, recipe.triplet_margin)
-        if lessons.window > 1:
-            total += 0.3 * cross_entropy(head.expectation(before), labels)
+        if (follows := in_place[inside]).any():
+            total += _EXPECTATION_WEIGHT * cross_entropy(head.expectation(before[follows]), labels[follows])
         if fusion:
             # BERT has seen these rows, so this loss is too easy to be allowed to shape the first path.
             total += cross_entropy(fusion.classify(targets[own], vector.detach(), state.detach()), labels)

@@ -14,7 +14,7 @@ from transformers import AutoConfig, AutoModel
 
 from nlu_server.backends.onnx import graph_file
 from nlu_server.errors import ModelError
-from nlu_server.manifest import MANIFEST_FILE, Manifest
+from nlu_server.manifest import CONTEXT_GRAPH, FUSION_GRAPH, MANIFEST_FILE, Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_server.tokens import TokenReader
 from nlu_trainer.eager import TOKENIZER_FILE
@@ -26,21 +26,28 @@ _WEIGHTS_FILE = "weights.safetensors"
 _ARCHITECTURE_FILE = "architecture.json"
 _BERT_FILE = "bert.json"
 
+# What file managers leave in any folder that they show.
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
 _ARCHITECTURE = TypeAdapter(Architecture)
 
 
 def check_destination(folder: Path) -> None:
-    """Refuse, before any time is spent, a place that cannot be written or that holds anything but a model."""
+    """Refuse a place that cannot be replaced, or that holds anything but a model."""
     if folder.exists():
         if not folder.is_dir():
             raise ModelError(f"{folder} is a file: a model needs a folder")
-        own = {MANIFEST_FILE, TOKENIZER_FILE, _WEIGHTS_FILE, _ARCHITECTURE_FILE, _BERT_FILE}
-        present = {path.name for path in folder.iterdir()}
-        if MANIFEST_FILE in present:
-            present -= own | {graph_file(folder, graph).name for graph in Manifest.read(folder).graphs}
-        if present:
+        if folder.samefile(Path.cwd()) or folder.resolve().is_mount():
             raise ModelError(
-                f"{folder} holds {min(present)!r}, which is not part of a model and would be lost: "
+                f"{folder} is the working directory or a mount point, and a model replaces its whole folder: "
+                f"name a folder inside it, such as {folder / 'model'}"
+            )
+        present = {path.name for path in folder.iterdir()} - _LITTER
+        own = {MANIFEST_FILE, TOKENIZER_FILE, _WEIGHTS_FILE, _ARCHITECTURE_FILE, _BERT_FILE}
+        own |= {graph_file(folder, graph).name for graph in ("rmcnn", "bert", CONTEXT_GRAPH, FUSION_GRAPH)}
+        if others := present - own if graph_file(folder, CONTEXT_GRAPH).name in present else present:
+            raise ModelError(
+                f"{folder} holds {min(others)!r}, which is not part of a model and would be lost: "
                 "move it, or choose another folder"
             )
     with _beside(folder.resolve()):
@@ -51,19 +58,28 @@ def save(network: Network, manifest: Manifest, reader: TokenReader, folder: Path
     """Write the model beside `folder`, prove that it loads, and only then put it in place."""
     folder = folder.resolve()
     with _beside(folder) as scratch:
-        new, old = scratch / "new", scratch / "old"
+        new = scratch / "new"
         new.mkdir()
         manifest = _write(network.cpu(), manifest, reader, new)
         Pipeline.load(new).warm_up()
-        check_destination(folder)
         try:
-            if folder.exists():
-                folder.rename(old)
-            new.rename(folder)
-        finally:
-            if old.exists() and not folder.exists():
-                old.rename(folder)
+            check_destination(folder)
+            _swap(new, folder, scratch / "old")
+        except (ModelError, OSError) as error:
+            # The training is worth more than the name.
+            kept = new.rename(folder.with_name(scratch.name.removeprefix(".") + "-new"))
+            raise ModelError(f"the new model is in {kept}, because it could not replace {folder}: {error}") from error
     return manifest
+
+
+def _swap(new: Path, folder: Path, old: Path) -> None:
+    try:
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
 
 
 def load_network(folder: Path) -> Network:

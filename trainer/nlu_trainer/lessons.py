@@ -1,12 +1,13 @@
 """The training conversations as arrays: token ids for every turn, and a window for every labelled one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nlu_data.turns import OUT_OF_SCOPE, Conversation
+from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example
 from nlu_server.backends import Array
 from nlu_server.speakers import UNKNOWN_ROLE, Speakers
 from nlu_server.tokens import TokenReader
@@ -15,6 +16,21 @@ from nlu_trainer.vocabulary import Vocabulary
 # How often a window is shown without its start, and without its roles, as service will show some.
 _SHORTENED = 0.1
 _ANONYMOUS = 0.1
+# How often an example that has no history or no speaker borrows another's. Otherwise the model would learn that an
+# intent which it saw only in lone rows cannot come up in the middle of a conversation.
+_BORROWING = 0.5
+_LENDERS = 4
+
+
+class Windows(NamedTuple):
+    """A batch of windows, one for each example."""
+
+    # The turns' numbers, padded with the last.
+    turns: Array
+    speakers: Tensor
+    roles: Tensor
+    # Which examples are shown after turns that really came before them.
+    in_place: Array
 
 
 class Lessons:
@@ -31,27 +47,53 @@ class Lessons:
         examples: list[tuple[int, int, int, int]] = []
         for number, conversation in enumerate(conversations):
             first = len(texts)
-            for turn in conversation:
+            for turn in _turns_in_a_window(conversation, window):
                 if turn.intent:
                     examples.append((len(texts), max(first, len(texts) - window + 1), numbers[turn.intent], number))
-                if turn.intent or window > 1:
-                    texts.append(turn.text)
-                    self._names.append(turn.speaker)
+                texts.append(turn.text)
+                self._names.append(turn.speaker)
         self.ids = reader.read(texts)[0]
         # For each example: its turn, the first turn of its window, its label and its conversation.
         self.turns, self.starts, self.labels, self.conversations = np.array(examples).T
         self._speakers = Speakers(vocabulary.roles)
+        self._lenders = np.flatnonzero(self.starts < self.turns) if window > 1 else np.arange(len(self))
 
     def __len__(self) -> int:
         return len(self.turns)
 
-    def windows(
-        self, examples: Array, random: np.random.Generator, device: torch.device
-    ) -> tuple[Array, Tensor, Tensor]:
-        """Return the turns in each example's window (padded with its last), and their `speakers` and `roles`."""
-        starts, ends = self.starts[examples], self.turns[examples]
+    def windows(self, examples: Array, random: np.random.Generator, device: torch.device) -> Windows:
+        own = self.turns[examples]
+        has_history = self.starts[examples] < own
+        # The batch's own histories are encoded anyway, so they are the cheapest to lend.
+        lenders = examples[has_history] if has_history.sum() >= _LENDERS else self._some_lenders(random)
+        borrows = ~has_history & (random.random(len(examples)) < _BORROWING)
+        places = np.where(borrows, random.choice(lenders, len(examples)), examples)
+        starts, ends = self.starts[places], self.turns[places]
         starts = np.where(random.random(len(examples)) < _SHORTENED, random.integers(starts, ends + 1), starts)
-        inputs = self._speakers.inputs([self._names[start : end + 1] for start, end in zip(starts, ends, strict=True)])
+
+        names = [
+            [*self._names[start:end], self._names[turn] or self._names[end]]
+            for start, end, turn in zip(starts, ends, own, strict=True)
+        ]
+        inputs = self._speakers.inputs(names)
         inputs["roles"][random.random(len(examples)) < _ANONYMOUS] = UNKNOWN_ROLE
-        turns = np.minimum(starts[:, None] + np.arange(inputs["roles"].shape[1]), ends[:, None])
-        return turns, torch.from_numpy(inputs["speakers"]).to(device), torch.from_numpy(inputs["roles"]).to(device)
+        turns = starts[:, None] + np.arange(inputs["roles"].shape[1])
+        return Windows(
+            np.where(turns < ends[:, None], turns, own[:, None]),
+            torch.from_numpy(inputs["speakers"]).to(device),
+            torch.from_numpy(inputs["roles"]).to(device),
+            has_history & (starts < ends),
+        )
+
+    def _some_lenders(self, random: np.random.Generator) -> Array:
+        # Every dialogue may have been held out.
+        return random.choice(self._lenders if len(self._lenders) else len(self), _LENDERS)
+
+
+def _turns_in_a_window(conversation: Conversation, window: int) -> Iterator[Example]:
+    """The labelled turns, and those near enough before one to be read."""
+    read = 0
+    for end, turn in enumerate(conversation, start=1):
+        if turn.intent:
+            yield from conversation[max(read, end - window) : end]
+            read = end

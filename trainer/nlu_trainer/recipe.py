@@ -43,6 +43,8 @@ class Recipe:
     """How to train."""
 
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    # Otherwise a multilingual encoder takes the place of one that cannot read the data.
+    keep_encoder: bool = False
     sizes: Sizes = field(default_factory=Sizes)
     bert: Effort = Effort(passes=5, least=5_000, most_passes=12, most=48_000, batch_size=32, learning_rate=1.5e-4)
     context: Effort = Effort(passes=12, least=24_000, most_passes=120, most=320_000, batch_size=64, learning_rate=3e-3)

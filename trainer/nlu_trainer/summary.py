@@ -26,8 +26,12 @@ def describe_data(conversations: Sequence[Conversation], vocabulary: Vocabulary,
         ]
         reporter.say(f"Roles: {', '.join(roles)}.")
     if few := [f"{intent} ({counts[intent]})" for intent in vocabulary.intents if counts[intent] < _FEW_EXAMPLES]:
-        more = f", and {len(few) - _MOST_NAMED} more" if len(few) > _MOST_NAMED else ""
-        reporter.warn(f"too few examples to learn well: {', '.join(few[:_MOST_NAMED])}{more}.")
+        reporter.warn(f"too few examples to learn well: {name_some(few)}.")
+
+
+def name_some(names: Sequence[str]) -> str:
+    more = f", and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def describe_model(folder: Path, manifest: Manifest, scores: Evaluation | None) -> str:

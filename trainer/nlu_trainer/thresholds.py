@@ -40,7 +40,8 @@ def fit_scope_threshold(nearness: Array, scale: Calibration) -> float:
     if rows > 1:
         # Even the lowest of a few rows lies above the true quantile. A prediction bound reaches below them.
         bound = nearness.mean() + stats.t.ppf(_REJECTED, rows - 1) * nearness.std(ddof=1) * np.sqrt(1 + 1 / rows)
-        threshold = max(_TOO_FAR, min(np.quantile(nearness, _REJECTED), bound, _NEAR_ENOUGH))
+        quantile = stats.quantile(nearness.astype(np.float64), _REJECTED, method="harrell-davis")
+        threshold = max(_TOO_FAR, min(quantile, bound, _NEAR_ENOUGH))
     return float(np.interp(threshold, scale.nearness, scale.scope_scores))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nlu_data.scoring import Evaluation, evaluate
-from nlu_data.turns import Conversation
+from nlu_data.turns import OUT_OF_SCOPE, Conversation
 from nlu_server.manifest import Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_server.tokens import TokenReader
@@ -14,12 +14,12 @@ from nlu_trainer.calibration import calibrate
 from nlu_trainer.eager import TOKENIZER_FILE, EagerBackend, describe
 from nlu_trainer.fit import fit
 from nlu_trainer.folder import check_destination, save
-from nlu_trainer.holdout import hold_out, wording
+from nlu_trainer.holdout import hold_out, without_copies
 from nlu_trainer.optimiser import choose_device
 from nlu_trainer.pretrained import can_read, load_reader
 from nlu_trainer.progress import Reporter
-from nlu_trainer.recipe import MULTILINGUAL_ENCODER, PRESETS, Recipe
-from nlu_trainer.summary import describe_data
+from nlu_trainer.recipe import MULTILINGUAL_ENCODER, Recipe
+from nlu_trainer.summary import describe_data, name_some
 from nlu_trainer.vocabulary import Vocabulary, count_intents
 
 # Data this small cannot spare the rows that were held out, and is quick to train on twice.
@@ -47,13 +47,14 @@ def train(
     recipe, reader = _choose_encoder(conversations, recipe, reporter)
     reporter.say(f"Training {recipe.encoder} on the {'GPU' if choose_device().type == 'cuda' else 'CPU'}.")
 
+    if validation is not None:
+        validation = _usable(validation, conversations, vocabulary, reporter)
     if validation is None:
         training, validation = hold_out(conversations, recipe.seed)
         retrain = bool(validation) and count_intents(conversations).total() < _RETRAIN_BELOW
         reporter.say(f"Holding out {count_intents(validation).total():,} examples for validation.")
     else:
         training, retrain = list(conversations), False
-        validation = _without_copies(validation, training, reporter)
 
     network = fit(training, vocabulary, reader, recipe, reporter)
     readers, backend = {TOKENIZER_FILE: reader}, EagerBackend(network)
@@ -77,19 +78,24 @@ def _choose_encoder(
     if can_read(reader, [turn.text for conversation in conversations for turn in conversation]):
         return recipe, reader
     problem = f"{recipe.encoder} cannot read the script of this data"
-    if all(recipe.encoder != preset.encoder for preset in PRESETS.values()):
+    if recipe.keep_encoder:
         reporter.warn(f"{problem}. --encoder {MULTILINGUAL_ENCODER} reads about fifty languages.")
         return recipe, reader
     reporter.warn(f"{problem}, so {MULTILINGUAL_ENCODER} takes its place.")
     return replace(recipe, encoder=MULTILINGUAL_ENCODER), load_reader(MULTILINGUAL_ENCODER, recipe.sizes.max_tokens)
 
 
-def _without_copies(
-    validation: Sequence[Conversation], training: Sequence[Conversation], reporter: Reporter
-) -> list[Conversation]:
-    """Thresholds fitted on what the model was trained on would be too trusting."""
-    known = set(map(wording, training))
-    fresh = [conversation for conversation in validation if wording(conversation) not in known]
-    if copies := count_intents(validation).total() - count_intents(fresh).total():
+def _usable(
+    validation: Sequence[Conversation], training: Sequence[Conversation], vocabulary: Vocabulary, reporter: Reporter
+) -> list[Conversation] | None:
+    """The validation data that can calibrate a model of this training data, if any."""
+    fresh = without_copies(validation, training)
+    counts = count_intents(fresh)
+    if copies := count_intents(validation).total() - counts.total():
         reporter.warn(f"{copies:,} validation examples are also in the training data, and are left out of validation.")
+    if unknown := sorted(counts.keys() - {*vocabulary.intents, OUT_OF_SCOPE}):
+        reporter.warn(f"the training data lacks these intents of the validation data: {name_some(unknown)}.")
+    if counts.keys().isdisjoint(vocabulary.intents):
+        reporter.warn("the validation data has no new example of a trained intent, so it is not used.")
+        return None
     return fresh

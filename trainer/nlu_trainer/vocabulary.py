@@ -34,7 +34,8 @@ class Vocabulary:
                 f"{counts[OUT_OF_SCOPE]} rows are labelled {OUT_OF_SCOPE}, which a --closed-set model never answers: "
                 "drop the option, or give those rows another intent"
             )
-        roles = _find_roles(conversations)
+        # A conversation with no label at all says nothing of whose turns go unlabelled.
+        roles = _find_roles([turns for turns in conversations if any(turn.intent for turn in turns)])
         labelled = {speaker_key(turn.speaker) for turns in conversations for turn in turns if turn.intent}
         has_context = any(turn.intent for turns in conversations for turn in turns[1:])
         return cls(intents, roles, tuple(role for role in roles if role not in labelled), has_context)

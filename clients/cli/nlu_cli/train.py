@@ -1,5 +1,6 @@
 """`nlu-cli train`."""
 
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +31,7 @@ def train(
 ) -> None:
     """Train a model on labelled utterances and dialogues."""
     from nlu_data.corpus import read_conversations
+    from nlu_data.display import show_mismatches
 
     conversations = read_conversations(data)
     held_out = read_conversations([validation]) if validation else None
@@ -38,5 +40,12 @@ def train(
         from nlu_trainer.progress import Reporter
         from nlu_trainer.summary import describe_model
 
-    recipe = replace(PRESETS[preset], encoder=encoder or PRESETS[preset].encoder, seed=seed, closed_set=closed_set)
-    click.echo(describe_model(out, *training.train(conversations, out, recipe, held_out, Reporter())))
+    recipe = replace(PRESETS[preset], seed=seed, closed_set=closed_set)
+    if encoder:
+        recipe = replace(recipe, encoder=encoder, keep_encoder=True)
+    # Leaving by an exception lets a save that is under way tidy up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    manifest, scores = training.train(conversations, out, recipe, held_out, Reporter())
+    click.echo(describe_model(out, manifest, scores))
+    if scores:
+        show_mismatches(scores)

@@ -23,8 +23,13 @@ class ContextHead(nn.Module):
         vector, state, before = self.context(vectors, speakers, roles)
         logits = self.classifier(vector, vector, state)
         has_history = (speakers > 0).long().sum(1, keepdim=True) > 1
-        expected = self.expectation(before).softmax(1) * has_history
-        return logits, self.prototypes(vector, expected), torch.cat([vector, state, logits, expected], dim=1)
+        # A question has a few natural answers, such as yes, no and a correction, and each is fully expected.
+        expected = (4 * self.expectation(before).softmax(1)).clamp(max=1) * has_history
+        return (
+            logits,
+            self.prototypes(vector, expected * logits.softmax(1)),
+            torch.cat([vector, state, logits, expected], dim=1),
+        )
 
 
 class FusionHead(nn.Module):
@@ -47,4 +52,4 @@ class FusionHead(nn.Module):
     def forward(self, state: Tensor, vector: Tensor) -> tuple[Tensor, Tensor]:
         rmcnn, context, first_logits, expected = state.split(self.parts, dim=1)
         logits = self.share * self.classify(vector, rmcnn, context) + (1 - self.share) * first_logits
-        return logits, self.prototypes(vector, expected)
+        return logits, self.prototypes(vector, expected * logits.softmax(1))

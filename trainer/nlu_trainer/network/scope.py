@@ -20,8 +20,8 @@ class Prototypes(nn.Module):
     def forward(self, vector: Tensor, expected: Tensor) -> Tensor:
         """Return the cosine to the nearest in-scope prototype, less any lead that an out-of-scope one has.
 
-        The distance to an intent shrinks as far as the earlier turns `expected` it: an unheard-of name is in scope
-        after "Which name?".
+        The distance to an intent shrinks as far as it is the `expected` answer, both to the earlier turns and in the
+        head's view of this one: an unheard-of name is in scope after "Which name?", and the weather is not.
         """
         distances = 1 - normalize(vector, dim=1) @ self.vectors.t()
         nearness = 1 - distances * (1 - self.allowance * pad(expected, [0, 1]).index_select(1, self.labels))
