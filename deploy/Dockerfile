@@ -22,8 +22,6 @@ RUN pip --python /opt/nlu install --no-cache-dir --constraint constraints.txt ".
 FROM base AS runtime
 # With HOME and USER set, any user id works without an entry in /etc/passwd.
 ENV PATH=/opt/nlu/bin:$PATH HOME=/tmp USER=nlu
-# ONNX Runtime would otherwise report to Microsoft.
-ENV ORT_DISABLE_TELEMETRY=1
 WORKDIR /models
 USER 1000:1000
 ENTRYPOINT ["nlu-cli"]

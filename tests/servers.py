@@ -73,7 +73,7 @@ class Certificates(NamedTuple):
         return files
 
 
-class _Process:
+class Process:
     """Runs from entry to exit of a `with` block. `kill` and then `start` bring it back on the same port."""
 
     def __enter__(self):
@@ -131,7 +131,7 @@ class _Process:
         return wait_until(alive_and_true, what)
 
 
-class Redis(_Process):
+class Redis(Process):
     """Saves nothing, so it restarts empty. `config` is lines of redis.conf, and `tls` is `Certificates`."""
 
     def __init__(self, *config, password=None, tls=None, sentinel=False):
@@ -164,7 +164,7 @@ class Redis(_Process):
             return False
 
 
-class Server(_Process):
+class Server(Process):
     """`nlu-cli serve`. Each keyword is an option: `max_streams=2`, `trusted_network=True`.
 
     `stub` is a plain connection with no token. With `ready=False`, starting waits only until it listens.

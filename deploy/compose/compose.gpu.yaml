@@ -22,6 +22,8 @@ services:
       - --http-port=8000
       - --grpc-port=8001
       - --metrics-port=8002
+    environment:
+      NVIDIA_TF32_OVERRIDE: "0"
     volumes: ["${MODELS:-../../models}:/models:ro"]
     expose: [8000, 8001, 8002]
     networks: [private]

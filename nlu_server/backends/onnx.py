@@ -1,7 +1,11 @@
 """Runs a model folder's ONNX graphs in this process."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+# ONNX Runtime reports its use to Microsoft unless it is told not to before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 

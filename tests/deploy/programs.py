@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from tests.servers import PATIENCE, _Process
+from tests.servers import PATIENCE, Process
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -20,7 +20,7 @@ def run(*command, env=None, check=True, **options):
     return result
 
 
-class Program(_Process):
+class Program(Process):
     """Runs in the background for the length of a `with` block, with no variables but PATH and `env`."""
 
     def __init__(self, *command, env=None, cwd=None):

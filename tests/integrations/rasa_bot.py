@@ -8,7 +8,7 @@ import time
 import urllib.request
 
 from tests.integrations.manual import ROOT
-from tests.servers import LOOPBACK, PATIENCE, _Process, free_port
+from tests.servers import LOOPBACK, PATIENCE, Process, free_port
 
 BIN = ROOT / ".tools" / "rasa" / "bin"
 COMPONENT = ROOT / "clients" / "rasa" / "dialog_nlu.py"
@@ -21,7 +21,7 @@ def rasa_environment(home, **variables):
     return {"PATH": os.environ["PATH"], "HOME": str(home), **quiet, **variables}
 
 
-class RasaBot(_Process):
+class RasaBot(Process):
     """Each keyword is a variable for `rasa run`. Training goes without them."""
 
     def __init__(self, **variables):

@@ -131,3 +131,10 @@ def test_labelling_imports_no_training_library(tiny_model):
         "print(sorted({'torch', 'transformers', 'sklearn', 'scipy'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, tiny_model], text=True).strip() == "[]"
+
+
+def test_onnx_runtime_keeps_no_telemetry(tiny_model, tmp_path):
+    """Its telemetry begins by writing a device id and a queue of events under the home folder."""
+    code = "import sys; from nlu_server.pipeline import Pipeline; Pipeline.load(sys.argv[1]).warm_up()"
+    subprocess.run([sys.executable, "-c", code, tiny_model], env={"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.iterdir())

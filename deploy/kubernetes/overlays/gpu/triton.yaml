@@ -46,6 +46,9 @@ spec:
             - --http-port=8000
             - --grpc-port=8001
             - --metrics-port=8002
+          env:
+            # cuDNN would run the GRUs in TF32, whose three digits are too few to give the CPU's answers.
+            - {name: NVIDIA_TF32_OVERRIDE, value: "0"}
           ports:
             - {name: http, containerPort: 8000}
             - {name: grpc, containerPort: 8001}
