@@ -58,12 +58,12 @@ async def talk(client: AsyncClient, seed: int, endless: bool) -> AsyncIterator[N
 async def soak(scratch: Path, models: Sequence[Path], turns: int, callers: int, swaps: int) -> AsyncIterator[Sample]:
     """Swap the model while the callers talk, and sample after each swap's share of the turns."""
 
-    async def take_turns() -> None:
+    async def take_turns(each: int) -> None:
         # In step, or the callers who finish first would idle until their conversations expired.
-        for _ in range(turns // swaps // callers):
+        for _ in range(each):
             await asyncio.gather(*map(anext, talks))
 
-    link = ModelLink(scratch, models)
+    link, each = ModelLink(scratch, models), turns // swaps // callers
     async with AsyncExitStack() as stack:
         redis = stack.enter_context(Redis())
         server = stack.enter_context(Server(link.path, redis=redis.url, conversation_ttl=TTL_SECONDS))
@@ -74,7 +74,9 @@ async def soak(scratch: Path, models: Sequence[Path], turns: int, callers: int, 
         talks = [talk(clients[seed % CLIENTS], seed, endless=seed % 2 == 0) for seed in range(callers)]
         processes = {"server": server.process.pid, "Redis": redis.process.pid, "clients": os.getpid()}
         for _ in range(swaps):
-            version, _ = await asyncio.gather(asyncio.to_thread(link.swap, server), take_turns())
+            version, _ = await asyncio.gather(asyncio.to_thread(link.swap, server), take_turns(each // 2))
+            # Or the sample could come in the moment when the server holds both models.
+            await take_turns(each - each // 2)
             yield Sample(version, {name: own_megabytes(pid) for name, pid in processes.items()})
 
 
