@@ -30,6 +30,14 @@ class Batcher(Generic[Item, Result]):
             self._workers.add(loop.create_task(self._work()))
         return future
 
+    async def abandon(self) -> None:
+        """Stop the batches that are running, and answer nobody: for the end of the process."""
+        # Python 3.11's `wait_for`, which redis-py uses, can swallow a cancellation.
+        while running := [worker for worker in self._workers if worker and not worker.done()]:
+            for worker in running:
+                worker.cancel()
+            await asyncio.wait(running, timeout=0.01)
+
     async def _work(self) -> None:
         try:
             while self._waiting:

@@ -96,6 +96,8 @@ class RedisStore:
         await self._call(_PROBE, f"{self._prefix}:health")
 
     async def close(self) -> None:
+        # A call whose connection is closed under it would open another, and wait out its timeout there.
+        await self._calls.abandon()
         await self._link.close()
 
     def _key(self, conversation_id: str) -> str:

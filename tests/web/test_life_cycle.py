@@ -48,8 +48,8 @@ def test_a_turn_that_hangs_does_not_outlast_the_drain_timeout(start_server, star
         send(busy, "LabelTurn", turn("busy"))
         wait_for_a_turn_in_flight(server)
         server.process.terminate()
-        wait_until(lambda: server.events("stopped"))
-    assert server.process.wait(PATIENCE) == 0
+        assert server.process.wait(PATIENCE) == 0
+    assert server.events("stopped")
     assert '"level":"error"' not in server.output
 
 
