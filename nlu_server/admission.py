@@ -4,12 +4,14 @@ from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.turns import Turn
 from nlu_server import metrics
 from nlu_server.limits import Limits
-from nlu_server.refusals import RefusedError
+from nlu_server.refusals import RefusedError, refuse_if_invalid
 from nlu_server.settings import MEGABYTE
 from nlu_server.stores import KEPT_TURNS
 
 # Leaves room in the API's 32 bits for the number that comes next.
 _MAX_TURN_NUMBER = 2**31 - 1
+# Far more than a model has intents. Names may repeat, and each is looked up on the event loop.
+_MAX_ALLOWED_INTENTS = 10_000
 _BYTES_PER_PLACE = 16 * 1024
 
 
@@ -31,9 +33,17 @@ def turn_problem(request: pb.Turn, limits: Limits) -> str | None:
 def _content_problem(request: pb.Turn, limits: Limits) -> str | None:
     if request.turn_number > _MAX_TURN_NUMBER:
         return f"turn_number is {request.turn_number}, and the limit is {_MAX_TURN_NUMBER}"
-    return limits.identifier_problem("turn_id", request.turn_id) or limits.turn_problem(
-        Turn(request.text, request.speaker), ()
+    return (
+        limits.identifier_problem("turn_id", request.turn_id)
+        or allowed_intents_problem(request)
+        or limits.turn_problem(Turn(request.text, request.speaker), ())
     )
+
+
+def allowed_intents_problem(request: pb.Turn) -> str | None:
+    if (names := len(request.allowed_intents)) > _MAX_ALLOWED_INTENTS:
+        return f"allowed_intents has {names} names, and the limit is {_MAX_ALLOWED_INTENTS}"
+    return None
 
 
 def _history_problem(request: pb.Turn, limits: Limits) -> str | None:
@@ -51,6 +61,19 @@ def _history_problem(request: pb.Turn, limits: Limits) -> str | None:
         if problem := _content_problem(earlier, limits):
             return f"history[{position}].{problem}"
     return None
+
+
+def count_batch(request: pb.LabelBatchRequest, limits: Limits) -> int:
+    """Return a batch's turns, or refuse it. An empty run counts as one, since it too must be answered."""
+    limit = limits.max_batch_turns
+    # One message can hold millions of runs, and looking into each would hold up the event loop for seconds.
+    if len(request.runs) > limit:
+        entries = len(request.texts) + len(request.runs)
+        refuse_if_invalid(f"texts and runs have {entries} entries, and the limit is {limit} turns")
+    turns = len(request.texts) + sum(len(run.turns) or 1 for run in request.runs)
+    if turns > limit:
+        refuse_if_invalid(f"texts and runs have {turns} turns, and the limit is {limit}")
+    return turns
 
 
 def largest_request(limits: Limits) -> int:

@@ -5,15 +5,11 @@ from collections.abc import Sequence
 
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.turns import Label, Refusal, Run
+from nlu_server.admission import allowed_intents_problem
 from nlu_server.limits import Limits
 from nlu_server.messages import prediction_of, turn_of
 from nlu_server.pipeline import RANKING_SIZE, Pipeline
 from nlu_server.refusals import RefusedError
-
-
-def count_turns(request: pb.LabelBatchRequest) -> int:
-    """An empty run counts as one, since it too must be answered."""
-    return len(request.texts) + sum(len(run.turns) or 1 for run in request.runs)
 
 
 def label_batches(pipeline: Pipeline, requests: Sequence[pb.LabelBatchRequest]) -> list[pb.LabelBatchResponse]:
@@ -38,9 +34,11 @@ def label_batches(pipeline: Pipeline, requests: Sequence[pb.LabelBatchRequest]) 
 
 
 def _accept(turn: pb.Turn, result: pb.TurnResult, limits: Limits) -> bool:
-    """Judge the fields that are only echoed, which the pipeline never sees."""
-    problem = limits.identifier_problem("conversation_id", turn.conversation_id) or limits.identifier_problem(
-        "turn_id", turn.turn_id
+    """Judge what the pipeline does not: the fields that are only echoed, and the number of allowed intents."""
+    problem = (
+        limits.identifier_problem("conversation_id", turn.conversation_id)
+        or limits.identifier_problem("turn_id", turn.turn_id)
+        or allowed_intents_problem(turn)
     )
     if problem:
         _refuse(result, turn, problem)

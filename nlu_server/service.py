@@ -8,8 +8,7 @@ from dataclasses import asdict
 
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server import metrics
-from nlu_server.admission import Queue, conversation_id_problem, places_for, turn_problem
-from nlu_server.batches import count_turns
+from nlu_server.admission import Queue, conversation_id_problem, count_batch, places_for, turn_problem
 from nlu_server.conversations.lanes import Lanes, Outcome
 from nlu_server.conversations.ledger import Ledger
 from nlu_server.messages import Answer
@@ -78,10 +77,7 @@ class Service:
         return await answer
 
     async def label_batch(self, request: pb.LabelBatchRequest) -> pb.LabelBatchResponse:
-        arrival, turns, limit = time.perf_counter(), count_turns(request), self._limits.max_batch_turns
-        if turns > limit:
-            message = f"texts and runs have {turns} turns, and the limit is {limit}"
-            raise RefusedError(pb.ERROR_REASON_INVALID, message)
+        arrival, turns = time.perf_counter(), count_batch(request, self._limits)
         places = places_for(request, turns or 1)
         self._batch.queue.enter(places)
         try:

@@ -11,7 +11,8 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from nlu_client.v1 import nlu_pb2 as pb
-from nlu_server.refusals import RefusedError
+from nlu_server.limits import Limits
+from nlu_server.refusals import RefusedError, refuse_if_invalid
 
 _Result = TypeVar("_Result")
 
@@ -19,13 +20,16 @@ _Result = TypeVar("_Result")
 _SMALL_BYTES = 4096
 # One thread, since more would only take the interpreter from the event loop more often.
 _THREAD = ThreadPoolExecutor(1, "json")
+# Room for each turn of a full batch to have its fields and a long list of allowed intents.
+_VALUES_PER_TURN = 256
 
 _FIELD = re.compile(r"Failed to parse (\w+) field: ")
 _UNKNOWN_FIELD = re.compile(r'Message type "[\w.]+" has no field named "(\w{2,64})" at ')
 
 
-async def read_json(body: bytes, kind: type[Message]) -> Message:
-    return await _convert(len(body), lambda: _parse(body, kind))
+async def read_json(body: bytes, kind: type[Message], limits: Limits) -> Message:
+    most_values = _VALUES_PER_TURN * max(limits.max_batch_turns, Limits.max_batch_turns)
+    return await _convert(len(body), lambda: _parse(body, kind, most_values))
 
 
 async def write_json(message: Message) -> bytes:
@@ -47,7 +51,18 @@ def _dump(message: Message) -> bytes:
     )
 
 
-def _parse(body: bytes, kind: type[Message]) -> Message:
+def _count_values(body: bytes, most: int) -> int:
+    """Count, without parsing, the commas and opening brackets outside strings. Past `most` the count is rough."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # A value has two quotation marks at most, and so has its key.
+    structure = b"".join(unescaped.split(b'"', 4 * most)[::2])
+    return sum(structure.count(mark) for mark in b",[{")
+
+
+def _parse(body: bytes, kind: type[Message], most_values: int) -> Message:
+    # Converting takes time for each value, and the service can apply its limits only after that.
+    if len(body) > most_values and (values := _count_values(body, most_values)) > most_values:
+        refuse_if_invalid(f"the body has about {values} JSON values, and the limit is {most_values}")
     try:
         fields = orjson.loads(body)
         if isinstance(fields, dict):

@@ -32,6 +32,7 @@ class Handler:
 
     def __init__(self, settings: Settings, service: Service, uploads: Uploads) -> None:
         self._settings = settings
+        self._limits = settings.limits
         self._uploads = uploads
         self._calls = {f"/{SERVICE_NAME}/{name}": call for name, call in unary_calls(service).items()}
 
@@ -55,7 +56,7 @@ class Handler:
 
     async def _answer(self, request: web.Request) -> Message:
         call = self._find(request)
-        return await call.answer(await read_json(await self._uploads.read(request), call.request))
+        return await call.answer(await read_json(await self._uploads.read(request), call.request, self._limits))
 
     def _find(self, request: web.Request) -> UnaryCall:
         if request.path not in self._calls:

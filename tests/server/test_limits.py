@@ -29,6 +29,7 @@ def earlier(*numbers, **fields):
         ({"turn_id": "t" * 41}, "turn_id has 41 characters, and the limit is 40"),
         ({"number": 2**32 - 1}, "turn_number is 4294967295"),
         ({"allowed_intents": ["no_such"]}, "allowed_intents[0] is not an intent"),
+        ({"allowed_intents": ["greet"] * 10_001}, "allowed_intents has 10001 names, and the limit is 10000"),
         ({"number": 66, "history": earlier(*range(1, 66))}, "history has 65 turns, and the limit is 64"),
         ({"number": 4, "history": earlier(1, 2)}, "history[0].turn_number is 1"),
         ({"history": earlier(1, 3)}, "history[1].turn_number is 3"),
@@ -77,6 +78,18 @@ def test_a_batch_past_the_limit_is_refused_whole(strict):
         grpc.StatusCode.INVALID_ARGUMENT,
         "texts and runs have 4 turns, and the limit is 3",
     )
+
+
+def test_runs_past_the_limit_are_refused_without_a_look_inside_each(strict):
+    call = strict.stub.LabelBatch.future(pb.LabelBatchRequest(runs=[pb.Run(turns=[turn("c"), turn("c")])] * 4))
+    assert call.details() == "texts and runs have 4 entries, and the limit is 3 turns"
+
+
+def test_a_turn_of_a_batch_with_countless_allowed_intents_fails_alone(strict):
+    run = pb.Run(turns=[turn("c", allowed_intents=["greet"] * 10_001), turn("c")])
+    refused, labelled = strict.stub.LabelBatch(pb.LabelBatchRequest(runs=[run])).runs[0].turns
+    assert refused.error.message.startswith("allowed_intents has 10001 names")
+    assert labelled.HasField("prediction")
 
 
 def test_a_stream_past_the_limit_is_refused_until_another_is_dropped(strict):

@@ -80,6 +80,20 @@ def test_a_malformed_body_is_invalid_and_the_error_names_the_field_but_quotes_no
     assert "zanzibar" not in str(reply.body)
 
 
+@pytest.mark.parametrize("value", [b'""', b"{}"])
+def test_a_body_of_countless_values_is_refused_before_it_is_parsed(shared_server, value):
+    # The body is never closed, so a parser would have another complaint.
+    reply = post(shared_server, "LabelBatch", b'{"texts":[' + (value + b",") * 1_000_000)
+    assert reply.failure == (400, "invalid")
+    assert "JSON values, and the limit is 262144" in reply.body["error"]["message"]
+
+
+def test_punctuation_within_texts_is_not_taken_for_values(shared_server):
+    texts = ["\\", '"' + ",[{" * 3000] * 40
+    reply = post(shared_server, "LabelBatch", {"texts": texts})
+    assert ["prediction" in result for result in reply.body["texts"]] == [True] * len(texts)
+
+
 def test_a_wrong_path_or_method_is_told_the_right_one(shared_server):
     for reply in [post(shared_server, "StreamTurns", {}), get(shared_server, "/")]:
         assert reply.failure == (404, "invalid")
