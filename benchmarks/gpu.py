@@ -133,7 +133,7 @@ def main() -> int:
     graphs = {name: torch.jit.load(io.BytesIO(file), map_location=device) for name, file in files.items()}
     window, worst = network.architecture.sizes.window, 0.0
     # As Triton runs them.
-    with torch.inference_mode(), torch.jit.optimized_execution(False):
+    with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
         for batch in options.batches:
             inputs = make_inputs(batch, window, device)
             for path in (first_pass, both_passes):
