@@ -1,7 +1,6 @@
 """Holds the model that is being served, and replaces it when its folder holds a new one."""
 
 import asyncio
-import ctypes
 import logging
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nlu_server import metrics
+from nlu_server.allocator import give_back_free_memory
 from nlu_server.backends import Backend
 from nlu_server.errors import ModelError, UnavailableError
 from nlu_server.inference import Model, Workers
@@ -30,7 +30,6 @@ class Models:
     def __init__(self, settings: Settings, workers: Workers) -> None:
         self._settings = settings
         self._workers = workers
-        # One thread, since the allocator reuses freed memory best on the thread that first asked for it.
         self._loader = ThreadPoolExecutor(1, "loader")
         self._asked = asyncio.Event()
         # What the folder held when it was last taken or rejected.
@@ -141,6 +140,5 @@ def _list(folder: Path) -> _Listing:
 
 def _release(backend: Backend) -> None:
     backend.close()
-    # glibc keeps what a model frees, so the process would grow with each swap. Other allocators lack the function.
-    with suppress(AttributeError, OSError, TypeError):
-        ctypes.CDLL(None).malloc_trim(0)
+    # Or the process would grow with each swap.
+    give_back_free_memory()

@@ -8,6 +8,9 @@ from nlu_server.errors import UnavailableError
 
 _log = logging.getLogger(__name__)
 
+# An id far past the limit, echoed whole, would be more than a client takes, and end its stream.
+_LONGEST_ECHO = 100_000
+
 _COUNTERS = {
     reason: metrics.ERRORS.labels(name.removeprefix("ERROR_REASON_").lower())
     for name, reason in pb.ErrorReason.items()
@@ -38,9 +41,9 @@ class RefusedError(Exception):
         _COUNTERS[self.reason].inc()
         turn = turn or pb.Turn()
         return pb.TurnError(
-            conversation_id=turn.conversation_id,
+            conversation_id=turn.conversation_id[:_LONGEST_ECHO],
             turn_number=turn.turn_number,
-            turn_id=turn.turn_id,
+            turn_id=turn.turn_id[:_LONGEST_ECHO],
             interim=turn.interim,
             reason=self.reason,
             message=str(self),

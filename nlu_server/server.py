@@ -11,6 +11,7 @@ import uvloop
 
 from nlu_data.cores import usable_cores
 from nlu_data.errors import UserError
+from nlu_server.allocator import share_one_arena
 from nlu_server.conversations.ledger import Ledger
 from nlu_server.inference import Workers
 from nlu_server.logs import start_logging
@@ -34,6 +35,7 @@ def serve(settings: Settings) -> None:
     if problem := settings.problem():
         raise UserError(problem)
     start_logging(settings.log_level)
+    share_one_arena()
     uvloop.run(_serve(settings))
 
 
@@ -53,7 +55,7 @@ async def _serve(settings: Settings) -> None:
         models = Models(settings, workers)
         loop.add_signal_handler(signal.SIGHUP, models.reload)
         service = Service(settings, models, Ledger(store, settings.conversation_ttl, settings.cache_mb * MEGABYTE))
-        health = Health({"store": store.check, "model": models.check})
+        health = Health(store.check, models.check)
         await health.start()
 
         listeners = {"port": listen(settings, service, health)}
@@ -86,7 +88,7 @@ async def _serve(settings: Settings) -> None:
                 watcher.cancel()
 
         _log.info("draining")
-        await health.set_ready(False)
+        await health.withdraw()
         # This turns new calls away at once. The stack's own call of `stop` then cuts the wait short.
         closing = asyncio.create_task(listeners["port"].server.stop(settings.drain_timeout + _FLUSH_SECONDS))
         with suppress(TimeoutError):

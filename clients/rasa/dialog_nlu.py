@@ -125,7 +125,9 @@ class _Server:
         return prediction
 
     def _label(self, turn: Json, history: list[Json]) -> Json:
-        run = {"turns": [*history, turn][-self._model["window"] :]}
+        turns = [*history, turn][-self._model["window"] :]
+        # Half an emoji, which a channel can leave when it cuts a text, would have the whole request refused.
+        run = {"turns": [{**said, "text": said["text"].encode(errors="replace").decode()} for said in turns]}
         response = self._call("LabelBatch", {"runs": [run], "ranking_size": len(self._model["intents"])})
         result = response["runs"][0]["turns"][-1]
         if "error" in result:

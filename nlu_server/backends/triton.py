@@ -11,8 +11,8 @@ from nlu_server.errors import UnavailableError
 from nlu_server.manifest import Manifest
 
 _CHECK_SECONDS = 2.0
-# The largest batch of long texts, on a Triton that has only a busy CPU, needs a few seconds.
 _BASE_SECONDS = 2.0
+# BERT's largest batch, on a Triton that has only a busy CPU, needs a few seconds more.
 _SECONDS_PER_TOKEN = 0.005
 
 _CHANNEL_OPTIONS = [
@@ -42,7 +42,7 @@ class TritonBackend:
             triton.InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array)
             for name, array in inputs.items()
         ]
-        seconds = _BASE_SECONDS + (_SECONDS_PER_TOKEN * inputs["ids"].size if "ids" in inputs else 0)
+        seconds = _BASE_SECONDS + (_SECONDS_PER_TOKEN * inputs["ids"].size if graph == "bert" else 0)
         with self._explaining_failure(graph):
             result = self._client.infer(self._names[graph], tensors, client_timeout=seconds)
         # An output's name ends in its position, which is how the libtorch backend matches it.

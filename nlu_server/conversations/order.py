@@ -38,6 +38,7 @@ def first_answer(log: Sequence[Entry], request: pb.Turn) -> pb.Prediction | None
             raise RefusedError(pb.ERROR_REASON_CONFLICT, f"turn {number} is stored with other content", expected)
         if labelled:
             stored.prediction.turn_id = request.turn_id
+            stored.prediction.other_turn_id = stored.turn_id != request.turn_id
             return stored.prediction
     raise RefusedError(pb.ERROR_REASON_TOO_OLD, f"the prediction of turn {number} is no longer kept", expected)
 

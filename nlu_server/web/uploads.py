@@ -1,4 +1,4 @@
-"""Reads requests' bodies, within a size and a time."""
+"""Reads requests' bodies, within a size and a time, and within a bound on all that are arriving."""
 
 import asyncio
 
@@ -11,11 +11,15 @@ from nlu_server.refusals import RefusedError
 JSON = "application/json"
 
 _SECONDS = 60
+# As many bodies of the largest size may be arriving at once. Small ones, which live turns are, are never turned away.
+_LARGEST_AT_ONCE = 2
+_SMALL_BYTES = 64 << 10
 
 
 class Uploads:
     def __init__(self) -> None:
         self._deadlines: set[asyncio.Timeout] = set()
+        self._bytes = 0
         self.stopping = False
 
     async def read(self, request: web.Request) -> bytes:
@@ -24,9 +28,6 @@ class Uploads:
             raise web.HTTPUnsupportedMediaType(text=f"send 'Content-Type: {JSON}'")
         try:
             return await self._read_in_time(request)
-        except web.HTTPRequestEntityTooLarge:
-            limit = request.client_max_size
-            raise web.HTTPRequestEntityTooLarge(limit, text=f"the body is past the limit of {limit} bytes") from None
         except (OSError, HttpProcessingError, web.RequestPayloadError):
             if self.stopping:
                 raise RefusedError(pb.ERROR_REASON_UNAVAILABLE, "the server is stopping: send it again") from None
@@ -40,9 +41,18 @@ class Uploads:
                 deadline.reschedule(0)
 
     async def _read_in_time(self, request: web.Request) -> bytes:
+        body, limit = bytearray(), request.client_max_size
         async with asyncio.timeout(0 if self.stopping else _SECONDS) as deadline:
             self._deadlines.add(deadline)
             try:
-                return await request.read()
+                async for chunk in request.content.iter_any():
+                    body += chunk
+                    self._bytes += len(chunk)
+                    if len(body) > limit:
+                        raise web.HTTPRequestEntityTooLarge(limit, text=f"the body is past the limit of {limit} bytes")
+                    if len(body) > _SMALL_BYTES and self._bytes > _LARGEST_AT_ONCE * limit:
+                        raise RefusedError(pb.ERROR_REASON_OVERLOADED, "too many large bodies are arriving at once")
+                return bytes(body)
             finally:
+                self._bytes -= len(body)
                 self._deadlines.discard(deadline)

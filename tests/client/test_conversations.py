@@ -145,6 +145,17 @@ async def test_shared_writers_who_say_the_same_at_once_are_all_stored(connect, s
     assert sorted(number for own in numbers for number in own) == list(range(1, 25))
 
 
+async def test_an_unexpected_writers_identical_turn_is_not_taken_for_ones_own(connect, shared_server, pipeline, name):
+    one, other = (connect(shared_server.address).conversation(name) for _ in range(2))
+    await one.say(*QUESTION)
+    await other.say(*ANSWER)
+    await other.say(*QUESTION)
+
+    prediction = await one.say(*ANSWER)
+    assert prediction.turn_number == 4
+    assert_undisturbed(pipeline, [QUESTION, ANSWER, QUESTION, ANSWER], [prediction])
+
+
 @pytest.mark.parametrize("missed", [1, 70])
 async def test_a_writer_that_was_not_expected_is_caught_up_with(
     connect, shared_server, pipeline, example, name, missed

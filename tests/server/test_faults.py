@@ -26,7 +26,7 @@ def test_with_redis_down_turns_are_refused_health_says_so_and_service_resumes(fr
     assert reason(say(server, last)) == "unavailable"
     assert reason(say(server, turn(last.conversation_id, interim=True))) == "unavailable"
     wait_until(lambda: not server.is_serving() and not server.is_serving("nlu.v1.IntentService"))
-    assert server.is_serving("liveness")
+    assert server.is_serving("liveness") and server.is_serving("routing")
     assert server.metric('nlu_dependency_up{dependency="store"}') == 0
     assert server.stub.LabelBatch(pb.LabelBatchRequest(texts=["hello"])).texts[0].prediction.intent
     assert server.stub.GetModelInfo(pb.GetModelInfoRequest()).intents
@@ -67,7 +67,7 @@ def test_a_server_started_before_redis_is_alive_but_not_ready(start_server, star
     redis.kill()
     server = start_server(tiny_model, redis=redis.url, ready=False)
     wait_until(lambda: server.events("not ready"))
-    assert (server.is_serving(), server.is_serving("liveness")) == (False, True)
+    assert [server.is_serving(name) for name in ("", "routing", "liveness")] == [False, False, True]
     redis.start()
     wait_until(server.is_serving)
 

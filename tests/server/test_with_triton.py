@@ -23,7 +23,7 @@ def test_the_server_waits_for_triton_at_its_start_in_an_outage_and_for_a_new_mod
     triton = Triton(tmp_path / "repository", tmp_path)
     server = start_server(folder, triton=triton.address, reload_interval=0.2, ready=False)
     talk = turns_of("c", long_talk[:12])
-    assert (server.is_serving(), server.is_serving("liveness")) == (False, True)
+    assert [server.is_serving(name) for name in ("", "routing", "liveness")] == [False, False, True]
     assert reason(say(server, talk[0])) == "unavailable"
 
     with triton:

@@ -1,5 +1,6 @@
 """The HTTP port's limits, metrics, faults and stopping."""
 
+import select
 import socket
 import subprocess
 
@@ -86,3 +87,17 @@ def test_an_http_port_in_use_is_an_error(shared_server, tiny_model):
     assert result.returncode == 1
     assert f"cannot listen on {LOOPBACK}:{shared_server.http_port}" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_large_bodies_that_never_finish_hold_bounded_memory_and_stall_no_small_one(start_server, tiny_model):
+    server = start_server(tiny_model, http_port=0, max_text_characters=10, max_batch_turns=1)
+    spaces = b" " * 4_000_000
+    with connect(server) as first, connect(server) as second, connect(server) as third:
+        uploads = {}
+        for connection in (first, second, third):
+            connection.request("POST", f"{PREFIX}LabelBatch", spaces, JSON | {"Content-Length": "4000001"})
+            uploads[connection.sock] = connection
+        answered = select.select(uploads, [], [], PATIENCE)[0]
+        assert receive(uploads[answered[0]]).failure == (429, "overloaded")
+        assert post(server, "LabelBatch", {"texts": ["hello"]}).status == 200
+    wait_until(lambda: post(server, "LabelBatch", spaces + b'{"texts": ["hello"]}').status == 200)

@@ -99,6 +99,8 @@ class Batch:
     """Runs to label. A run that is cut goes on in the next request, after its last turns as context."""
 
     def __init__(self, runs: Sequence[Sequence[Turn]], ranking_size: int) -> None:
+        if not 0 <= ranking_size < 2**32:
+            raise InvalidError(f"ranking_size is {ranking_size}, and must be from 0 to {2**32 - 1}")
         self._ranking_size = ranking_size
         self._runs = [_Progress(run) for run in runs]
         self._unfinished = deque(run for run in self._runs if run.turns)

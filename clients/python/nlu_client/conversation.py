@@ -159,7 +159,10 @@ class AsyncConversation:
                 raise TooOldError("other writers have added too many turns to tell whether this one was stored")
             self._number(turn)
         take_next = self.shared and not self._is_stored(turn)
-        return await self._link.exchange(self._transcript.request(turn, take_next), deadline)
+        prediction = await self._link.exchange(self._transcript.request(turn, take_next), deadline)
+        if prediction.other_turn_id:
+            raise ConflictError("another writer said the same under this number")
+        return prediction
 
     def _number(self, turn: pb.Turn) -> None:
         turn.turn_number = self._transcript.number_of(turn.turn_id) or self._transcript.next_number

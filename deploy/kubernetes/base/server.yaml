@@ -53,8 +53,9 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 3
             failureThreshold: 90
+          # A server that loses Redis stays in the Service, for the calls that store nothing.
           readinessProbe:
-            grpc: {port: 50052}
+            grpc: {port: 50052, service: routing}
             periodSeconds: 3
             timeoutSeconds: 3
           # Not readiness: restarting a server would not bring back Redis or Triton.

@@ -181,6 +181,7 @@ class Prediction(_message.Message):
     SCOPE_SCORE_FIELD_NUMBER: _builtins.int
     USED_BERT_FIELD_NUMBER: _builtins.int
     UNKNOWN_SPEAKER_FIELD_NUMBER: _builtins.int
+    OTHER_TURN_ID_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The turn's conversation."""
     turn_number: _builtins.int
@@ -205,6 +206,10 @@ class Prediction(_message.Message):
     """BERT read the turn."""
     unknown_speaker: _builtins.bool
     """The model knows roles, and the speaker is not one of them."""
+    other_turn_id: _builtins.bool
+    """This is the prediction of a turn that was stored earlier with the same number and content, but another `turn_id`.
+    To a client that keeps a turn's id when it sends it again, that is another writer's turn: its own was not stored.
+    """
     @_builtins.property
     def ranking(self) -> _containers.RepeatedCompositeFieldContainer[Global___RankedIntent]:
         """The likeliest trained intents, best first: ten, unless LabelBatch asks for another number."""
@@ -224,10 +229,11 @@ class Prediction(_message.Message):
         scope_score: _builtins.float = ...,
         used_bert: _builtins.bool = ...,
         unknown_speaker: _builtins.bool = ...,
+        other_turn_id: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "conversation_id", b"conversation_id", "intent", b"intent", "interim", b"interim", "model_version", b"model_version", "ranking", b"ranking", "scope_score", b"scope_score", "truncated", b"truncated", "turn_id", b"turn_id", "turn_number", b"turn_number", "unknown_speaker", b"unknown_speaker", "used_bert", b"used_bert"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "conversation_id", b"conversation_id", "intent", b"intent", "interim", b"interim", "model_version", b"model_version", "other_turn_id", b"other_turn_id", "ranking", b"ranking", "scope_score", b"scope_score", "truncated", b"truncated", "turn_id", b"turn_id", "turn_number", b"turn_number", "unknown_speaker", b"unknown_speaker", "used_bert", b"used_bert"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
