@@ -19,11 +19,23 @@ from nlu_server.pipeline import Pipeline
 from nlu_trainer.export.signatures import signatures
 from nlu_trainer.export.torchscript import to_torchscript
 from nlu_trainer.export.triton import config_text
+from nlu_trainer.folder import load_network
 from nlu_trainer.network.model import Architecture, Network
 from nlu_trainer.recipe import Sizes
 from tests.tiny import assert_same_answers, build_encoder
 
 ROOT = Path(__file__).parents[2]
+
+
+def load_onto_meta(file):
+    """Neither `map_location` nor `to` takes a script to this device."""
+    script = torch.jit.load(file)
+    for module in script.modules():
+        for name, tensor in [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]:
+            setattr(module, name, tensor.to("meta"))
+        if hasattr(module, "_flat_weights"):
+            module._flat_weights = [weight.to("meta") for weight in module._flat_weights]
+    return script
 
 
 def snapshot(folder):
@@ -48,11 +60,9 @@ def test_torchscript_has_no_device_baked_in_and_equals_the_network_at_other_shap
 
 def test_torchscript_runs_on_another_device_than_it_was_exported_on(triton_server, tiny_model):
     """Tensors on the `meta` device refuse to mix with the CPU's, as a GPU's do."""
-    from nlu_trainer.folder import load_network
-
     for name, (inputs, outputs) in signatures(load_network(tiny_model)).items():
         version = Manifest.read(tiny_model).model_version
-        script = torch.jit.load(triton_server.repository / f"nlu_{version}_{name}" / "1" / "model.pt").to("meta")
+        script = load_onto_meta(triton_server.repository / f"nlu_{version}_{name}" / "1" / "model.pt")
         with torch.inference_mode(), torch.jit.optimized_execution(False):
             results = script(*(tensor.to("meta") for tensor in inputs.values()))
         results = results if isinstance(results, tuple) else (results,)
