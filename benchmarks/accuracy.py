@@ -10,7 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-CLI = Path(sys.executable).with_name("nlu-cli")
+from tests.servers import CLI
+
 SHARES = ("top_ranked_accuracy", "accuracy", "out_of_scope_recall", "bert_share")
 
 

@@ -16,10 +16,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.accuracy import CLI
 from nlu_client import AsyncClient, Prediction
 from nlu_data.rows import Row, read_rows
-from tests.servers import Redis, Server
+from tests.servers import CLI, Redis, Server
 from tests.triton.server import Triton
 
 TOLERANCE = 0.001

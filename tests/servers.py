@@ -24,6 +24,7 @@ from redis.retry import Retry
 
 from nlu_client.v1 import nlu_pb2_grpc
 
+CLI = Path(sys.executable).with_name("nlu-cli")
 LOOPBACK = "127.0.0.1"
 # Only a test that is about to fail waits this long, so it can allow for a very busy machine.
 PATIENCE = 60
@@ -223,7 +224,7 @@ class Server(Process):
 
 
 def serve_command(**options):
-    command = [str(Path(sys.executable).with_name("nlu-cli")), "serve"]
+    command = [str(CLI), "serve"]
     for name, value in options.items():
         if value is not None:
             command += ["--" + name.replace("_", "-"), *([] if value is True else [str(value)])]

@@ -6,8 +6,6 @@ import pty
 import select
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -17,7 +15,7 @@ from nlu_cli.main import main
 from nlu_data.chat import Chat
 from nlu_data.errors import UserError
 from nlu_data.turns import Label, Refusal, Run, Turn
-from tests.servers import PATIENCE
+from tests.servers import CLI, PATIENCE
 
 YES = Label("yes", 0.9, [("yes", 0.9), ("no", 0.06), ("maybe", 0.03)])
 
@@ -116,7 +114,7 @@ def test_a_pipe_gets_a_line_for_each_turn_from_a_folder_or_a_server(tiny_model, 
 @pytest.mark.parametrize("key", ["Ctrl-D", "Ctrl-C"])
 def test_a_terminal_gets_a_prompt_and_leaves_quietly(shared_server, key):
     keyboard, terminal = pty.openpty()
-    command = [Path(sys.executable).with_name("nlu-cli"), "chat", "--server", shared_server.address]
+    command = [CLI, "chat", "--server", shared_server.address]
     # A test run that was started in the background ignores Ctrl-C, and its children would too.
     ignored = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=subprocess.PIPE, text=True)

@@ -6,13 +6,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from nlu_data.turns import OUT_OF_SCOPE, Conversation, Turn
+from nlu_data.turns import Conversation, Turn
 from nlu_server.backends import Array
 from nlu_server.manifest import Calibration, Manifest
 from nlu_server.pipeline import Pipeline, Unsure, Window
 from nlu_server.verdicts import Scores
 from nlu_trainer.network.heads import FusionHead
 from nlu_trainer.thresholds import fit_gate, fit_scope_scale, fit_scope_threshold
+from nlu_trainer.vocabulary import label_numbers
 
 # How many rows' worth of evidence it takes to move the temperature from 1, or the blend from even.
 _PRIOR_ROWS = 4.0
@@ -55,7 +56,7 @@ def calibrate(
 
 def _labelled_windows(pipeline: Pipeline, conversations: Sequence[Conversation]) -> tuple[list[Window], Array]:
     """The windows that end in a turn with a trained intent or out of scope, which is the last label."""
-    numbers = {intent: number for number, intent in enumerate((*pipeline.manifest.intents, OUT_OF_SCOPE))}
+    numbers = label_numbers(pipeline.manifest.intents)
     windows: list[Window] = []
     labels = []
     for conversation in conversations:

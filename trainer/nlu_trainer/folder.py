@@ -45,7 +45,9 @@ def check_destination(folder: Path) -> None:
         present = {path.name for path in folder.iterdir()} - _LITTER
         own = {MANIFEST_FILE, TOKENIZER_FILE, _WEIGHTS_FILE, _ARCHITECTURE_FILE, _BERT_FILE}
         own |= {graph_file(folder, graph).name for graph in ("rmcnn", "bert", CONTEXT_GRAPH, FUSION_GRAPH)}
-        if others := present - own if graph_file(folder, CONTEXT_GRAPH).name in present else present:
+        # Other programs have a model.json or a tokenizer.json too.
+        holds_a_model = graph_file(folder, CONTEXT_GRAPH).name in present
+        if others := (present - own if holds_a_model else present):
             raise ModelError(
                 f"{folder} holds {min(others)!r}, which is not part of a model and would be lost: "
                 "move it, or choose another folder"

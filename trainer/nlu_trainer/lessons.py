@@ -11,7 +11,7 @@ from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example
 from nlu_server.backends import Array
 from nlu_server.speakers import UNKNOWN_ROLE, Speakers
 from nlu_server.tokens import TokenReader
-from nlu_trainer.vocabulary import Vocabulary
+from nlu_trainer.vocabulary import Vocabulary, label_numbers
 
 # How often a window is shown without its start, and without its roles, as service will show some.
 _SHORTENED = 0.1
@@ -39,9 +39,9 @@ class Lessons:
     def __init__(
         self, conversations: Sequence[Conversation], vocabulary: Vocabulary, reader: TokenReader, window: int
     ) -> None:
-        self.out_of_scope = len(vocabulary.intents)
+        numbers = label_numbers(vocabulary.intents)
+        self.out_of_scope = numbers[OUT_OF_SCOPE]
         self.window = window
-        numbers = {intent: number for number, intent in enumerate((*vocabulary.intents, OUT_OF_SCOPE))}
         texts: list[str] = []
         self._names: list[str] = []
         examples: list[tuple[int, int, int, int]] = []

@@ -41,6 +41,11 @@ class Vocabulary:
         return cls(intents, roles, tuple(role for role in roles if role not in labelled), has_context)
 
 
+def label_numbers(intents: Sequence[str]) -> dict[str, int]:
+    """Each intent's place among the logits, and after them a number for out of scope."""
+    return {intent: number for number, intent in enumerate((*intents, OUT_OF_SCOPE))}
+
+
 def count_intents(conversations: Sequence[Conversation]) -> Counter[str]:
     return Counter(turn.intent for turns in conversations for turn in turns if turn.intent)
 
