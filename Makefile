@@ -4,6 +4,8 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 VENV := .venv/.installed
 TRITON := .tools/triton/.installed
+GRPCIO_TOOLS := 1.67.1
+PROTOC := .tools/grpcio-tools-$(GRPCIO_TOOLS)/.installed
 DEMO_MODEL := models/restaurant
 
 .PHONY: demo test test-slow lint stubs tools pin
@@ -34,8 +36,8 @@ lint: $(VENV)
 		|| { echo "The generated stubs are out of date: run 'make stubs'."; exit 1; }
 
 STUBS ?= clients/python
-stubs: $(VENV)
-	$(BIN)/python -m grpc_tools.protoc -Inlu_client/v1=protos/nlu/v1 nlu_client/v1/nlu.proto \
+stubs: $(PROTOC) | $(VENV)
+	$(<D)/bin/python -m grpc_tools.protoc -Inlu_client/v1=protos/nlu/v1 nlu_client/v1/nlu.proto \
 		--python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS)
 
 tools: $(TRITON)
@@ -52,6 +54,12 @@ $(DEMO_MODEL)/model.json: $(VENV) examples/restaurant/train.csv examples/restaur
 $(VENV): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,dev]'
+	touch $@
+
+# Stubs refuse a grpcio or a protobuf that is older than their generator, so an old one sets the floors in pyproject.toml.
+$(PROTOC):
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet grpcio-tools==$(GRPCIO_TOOLS)
 	touch $@
 
 # NVIDIA's wheel holds a real tritonserver, for Linux only. Its Python dependencies are not needed, and pin an old NumPy.

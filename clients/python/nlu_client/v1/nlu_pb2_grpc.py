@@ -5,7 +5,7 @@ import warnings
 
 from nlu_client.v1 import nlu_pb2 as nlu__client_dot_v1_dot_nlu__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.67.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in nlu_client/v1/nlu_pb2_grpc.py depends on'
+        + f' but the generated code in nlu_client/v1/nlu_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class IntentServiceStub:
+class IntentServiceStub(object):
     """Labels the turns of conversations with intents.
 
     A prediction depends on the model and on the conversation's last turns, and on nothing else: every call that labels
@@ -70,7 +70,7 @@ class IntentServiceStub:
                 _registered_method=True)
 
 
-class IntentServiceServicer:
+class IntentServiceServicer(object):
     """Labels the turns of conversations with intents.
 
     A prediction depends on the model and on the conversation's last turns, and on nothing else: every call that labels
@@ -163,7 +163,7 @@ def add_IntentServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class IntentService:
+class IntentService(object):
     """Labels the turns of conversations with intents.
 
     A prediction depends on the model and on the conversation's last turns, and on nothing else: every call that labels
