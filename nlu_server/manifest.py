@@ -16,6 +16,11 @@ CONTEXT_GRAPH = "context"
 FUSION_GRAPH = "fusion"
 
 
+def network_version(model_version: str) -> str:
+    """A model's version is `NETWORK_ANSWERS`, or in format 1 the first part alone."""
+    return model_version.partition("_")[0]
+
+
 class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", protected_namespaces=())
 
@@ -68,6 +73,11 @@ class Manifest(_Record):
     lexicon: tuple[str, ...] = ()
     # Of the folder's own ONNX graph. Triton's is chosen at export.
     bert_precision: Literal["fp32", "int8"] = "fp32"
+
+    @property
+    def network_version(self) -> str:
+        """Stands for all that decides a turn's vector or an exported graph. A new threshold leaves it as it is."""
+        return network_version(self.model_version)
 
     @property
     def uses_context(self) -> bool:
