@@ -11,6 +11,7 @@ from tests.servers import LOOPBACK
 class _Pipe:
     def __init__(self, client, port):
         self.client, self.server = client, socket.create_connection((LOOPBACK, port))
+        self.port = port
         self.loses_requests = self.loses_responses = False
         for end in (self.client, self.server):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -50,6 +51,15 @@ class Proxy:
     def cut(self):
         for pipe in self._pipes:
             pipe.cut()
+
+    def ports_in_use(self):
+        """Where the open connections lead."""
+        return {pipe.port for pipe in self._pipes if pipe.client.fileno() >= 0}
+
+    def go_silent(self):
+        """The connections that are open now stay open and carry nothing, as when the server's machine is lost."""
+        self.lose_requests()
+        self.lose_responses()
 
     def go_down(self):
         self.target = None

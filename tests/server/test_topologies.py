@@ -4,14 +4,16 @@ import asyncio
 import os
 import signal
 import tempfile
+from contextlib import closing
 from functools import partial
 
 import pytest
 
 from nlu_server.errors import UnavailableError
 from nlu_server.stores import START
+from tests.client.proxy import Proxy
 from tests.server.parts import once_available, redis_store
-from tests.servers import LOOPBACK, free_port, wait_until
+from tests.servers import LOOPBACK, PATIENCE, free_port, wait_until
 from tests.topologies import sentinel_config, url_of, wait_for_copy
 
 PASSWORD = "hunter2"
@@ -51,6 +53,69 @@ async def test_a_lone_redis_needs_the_right_password_and_a_trusted_certificate(s
     with pytest.raises(UnavailableError):
         await untrusting.read("c")
     await asyncio.gather(right.close(), wrong.close(), untrusting.close())
+
+
+@pytest.fixture
+async def behind_one_address(start_redis):
+    """A store with two connections to `old` through `address`, and the stamps that its replica `new` has too."""
+    old = start_redis()
+    new = start_redis(f"replicaof {LOOPBACK} {old.port}")
+    with closing(Proxy(old.port)) as address:
+        store = redis_store(f"redis://{address.address}")
+        # More calls than one trip takes.
+        stamps = await append_to_each(store, dict.fromkeys(map(str, range(200)), START))
+        assert address.accepted == 2
+        wait_for_copy(old, new)
+        new.client.replicaof("NO", "ONE")
+        address.target = new.port
+        yield store, stamps, address, old, new
+        await store.close()
+
+
+@pytest.mark.parametrize("answer", ["READONLY", "MASTERDOWN", "NOREPLICAS", "LOADING"])
+async def test_after_a_failover_behind_one_address_no_turn_is_refused_whatever_the_old_master_answers(
+    behind_one_address, answer
+):
+    store, stamps, address, old, new = behind_one_address
+    if answer == "NOREPLICAS":
+        old.client.config_set("min-replicas-to-write", 1)
+    elif answer == "LOADING":
+        new.client.mset({f"filler{number}": os.urandom(2048) for number in range(2 * PATIENCE)})
+        new.client.config_set("repl-backlog-size", 1)
+        old.client.set("a write of its own, so that it must load everything", 1)
+        old.client.config_set("key-load-delay", 500_000, "loading-process-events-interval-bytes", 1024)
+        old.client.replicaof(LOOPBACK, new.port)
+        wait_until(lambda: old.client.info("persistence")["loading"], "the old master to load")
+    else:
+        old.client.config_set("replica-serve-stale-data", "yes" if answer == "READONLY" else "no")
+        old.client.replicaof(LOOPBACK, free_port())
+
+    stamps = await append_to_each(store, stamps)
+    assert [(await store.read_last(name, 1)).entries for name in stamps] == [[stamp] for stamp in stamps.values()]
+    wait_until(lambda: address.ports_in_use() == {new.port}, "every connection to move")
+
+
+async def test_after_a_failover_behind_one_address_a_store_that_only_reads_moves_at_its_next_check(behind_one_address):
+    store, stamps, address, old, _ = behind_one_address
+    old.client.replicaof(LOOPBACK, free_port())
+    writer = redis_store(f"redis://{address.address}")
+    stamps = await append_to_each(writer, stamps)
+    await writer.close()
+
+    await store.check()
+    tails = await asyncio.gather(*(store.read_last(name, 1) for name in stamps))
+    assert [tail.entries for tail in tails] == [[stamp] for stamp in stamps.values()]
+
+
+async def test_an_address_that_still_leads_to_a_replica_is_said_to_and_is_tried_again(behind_one_address):
+    store, stamps, address, old, new = behind_one_address
+    old.client.replicaof(LOOPBACK, new.port)
+    wait_for_copy(new, old)
+    address.target = old.port
+    with pytest.raises(UnavailableError, match="read-only replica"):
+        await store.append("new", START, [os.urandom(16)])
+    address.target = new.port
+    await append_to_each(store, stamps)
 
 
 async def test_under_sentinel_conversations_follow_the_master(trial):
