@@ -7,14 +7,15 @@ from contextlib import closing
 
 from nlu_data.formats.records import Row
 from nlu_data.formats.source import Source
-from nlu_data.order.moments import Moment, read_moment
-from nlu_data.order.names import may_hold_words, order_columns
+from nlu_data.order.clocks import Time, elapsed
+from nlu_data.order.moments import is_time_of_day, read_moment
+from nlu_data.order.names import date_column, may_hold_words, order_columns
 from nlu_data.scratch import Scratch
 
 HELD_CONVERSATIONS = 50_000
 
-# By column: a line, and what it holds there as written and as read.
-_Mark = dict[str, tuple[int, str, Moment]]
+# By column: a line, and what it holds there.
+_Mark = dict[str, tuple[int, Time]]
 
 _log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def _mark(source: Source, row: Row, names: list[str], unread: set[str]) -> _Mark
     for name in names:
         value = row.fields[name]
         if moment := read_moment(value):
-            moments[name] = row.line, str(value).strip(), moment
+            moments[name] = row.line, Time(str(value).strip(), moment)
         elif str(value or "").strip() and name not in unread and not may_hold_words(name):
             unread.add(name)
             _log.warning(
@@ -50,19 +51,28 @@ def _mark(source: Source, row: Row, names: list[str], unread: set[str]) -> _Mark
 
 
 def _backwards(earlier: _Mark, mark: _Mark) -> str | None:
-    for name, (_, text, moment) in mark.items():
+    dated = date_column(tuple(mark)) in earlier
+    for name, (_, time) in mark.items():
         if name not in earlier:
             continue
-        line, earlier_text, earlier_moment = earlier[name]
-        step = moment.since(earlier_moment)
+        line, earlier_time = earlier[name]
+        step = elapsed(earlier_time, time, dated)
         if step > 0:
             break
         if step < 0:
             return (
-                f"{name!r} runs backwards in this conversation, from {earlier_text} on line {line} to {text}: "
-                f"give --order-by {name!r} to sort the turns, or --file-order if they are in order"
+                f"{name!r} runs backwards in this conversation, from {earlier_time.text} on line {line} to "
+                f"{time.text}: give --order-by {_to_sort_by(mark, name)!r} to sort the turns, "
+                "or --file-order if they are in order"
             )
     return None
+
+
+def _to_sort_by(mark: _Mark, name: str) -> str:
+    """Dates alone would leave each day's turns unsorted, and times of day are sorted together with their dates."""
+    if name != date_column(tuple(mark)):
+        return name
+    return next((other for other, (_, time) in mark.items() if is_time_of_day(time.text)), name)
 
 
 class _Latest:

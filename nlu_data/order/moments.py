@@ -5,10 +5,19 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+TIME_OF_DAY = re.compile(
+    r"(?P<first>\d\d?):\d\d(?P<third>:\d\d)?(?P<fraction>[.,]\d+)?(?P<suffix>[A-Za-z. ]*(?:[+-]\d[\d:]*)?)"
+)
+
 _NUMBER = re.compile(r"[+-]?\d{1,30}([.,]\d+)?([eE][+-]?\d{1,2})?")
 _CLOCK = re.compile(r"(?:(\d+) days?, )?(?:(\d{1,9}):)?(\d{1,9}):(\d\d(?:[.,]\d+)?)")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2\d\d")
 _TIME_OR_YEAR = re.compile(r"\d:\d\d|\b(19|20)\d\d\b")
+# The days that Excel, pandas and databases give to a time that has none.
+_PLACEHOLDER_DATE = re.compile(r"(1899-12-3[01]|1900-01-01|1970-01-01)[ T](?=\d\d:)")
+# dateutil reads GMT+2 as POSIX does, as two hours behind.
+_BEFORE_OFFSET = re.compile(r"(GMT|UTC)(?=[+-]\d)")
+_SUMMER_TIME = re.compile(r"[A-Z]+DT|BST|[CEMW]EST|MESZ")
 _MAX_CHARACTERS = 60
 _SOME_DAY = datetime(2000, 1, 1)
 
@@ -26,7 +35,7 @@ class Moment(NamedTuple):
 
 
 def read_moment(value: object) -> Moment | None:
-    text = str(value).strip()
+    text = without_placeholder_date(str(value).strip())
     if len(text) > _MAX_CHARACTERS:
         return None
     if (number := _unambiguous(text)) is not None:
@@ -39,6 +48,15 @@ def read_moment(value: object) -> Moment | None:
         number = _parse(text, False) if _TIME_OR_YEAR.search(text) else None
         moment = Moment(number, number)
     return None if moment == (None, None) else moment
+
+
+def without_placeholder_date(text: str) -> str:
+    found = _PLACEHOLDER_DATE.match(text)
+    return text[found.end() :] if found else text
+
+
+def is_time_of_day(text: str) -> bool:
+    return bool(TIME_OF_DAY.fullmatch(without_placeholder_date(text)))
 
 
 def _unambiguous(text: str) -> float | None:
@@ -56,10 +74,15 @@ def _parse(text: str, day_first: bool) -> float | None:
     from dateutil import parser
 
     with suppress(ValueError, OverflowError):
-        # A zone's name, such as CST, has no one meaning. It is taken to be the same throughout a conversation.
-        time = parser.parse(text, default=_SOME_DAY, dayfirst=day_first, tzinfos=lambda _, offset: offset or 0)
-        return _seconds(time)
+        return _seconds(
+            parser.parse(_BEFORE_OFFSET.sub("", text), default=_SOME_DAY, dayfirst=day_first, tzinfos=_zone)
+        )
     return None
+
+
+def _zone(name: str | None, offset: int | None) -> int:
+    """A name such as CST has no one meaning. A conversation is taken to stay in one place, which CDT is an hour on."""
+    return offset or (3600 if _SUMMER_TIME.fullmatch(name or "") else 0)
 
 
 def _seconds(time: datetime) -> float:

@@ -8,6 +8,7 @@ from nlu_data.columns import name_key
 _TURN = "(turn|utterance|utt|message|msg|sequence|seq)"
 _COUNT = "(#|number|num|no|nr|index|idx|order|position|seq)"
 _WHOSE = "(turn|utterance|utt|message|msg|event|sent|send|created|creation|received|start|begin)"
+_DATE = f"{_WHOSE}?date"
 # An id, or a word with other uses, often shows the order but need not.
 _MAYBE = "turnid|utteranceid|index|order|position|step|sent"
 
@@ -17,7 +18,7 @@ _KINDS = [
     for pattern in (
         f"turn|sequence|seq|{_TURN}{_COUNT}",
         f"({_WHOSE}?(timestamp|datetime|ts)|{_WHOSE}(at|on)|created)(utc|ms)?",
-        f"{_WHOSE}?date",
+        _DATE,
         f"({_WHOSE}?time|start|begin)(utc|ms)?",
         _MAYBE,
     )
@@ -30,6 +31,11 @@ _DECORATION = re.compile(r"\([^()]*\)|[./@]")
 def order_columns(names: tuple[str, ...]) -> list[str]:
     """The first of them that tells two rows apart decides."""
     return [name for kind in _KINDS for name in names if kind.fullmatch(_key(name))]
+
+
+@lru_cache(maxsize=256)
+def date_column(names: tuple[str, ...]) -> str | None:
+    return next((name for name in names if re.fullmatch(_DATE, _key(name))), None)
 
 
 @lru_cache(maxsize=256)
