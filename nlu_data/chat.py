@@ -10,6 +10,7 @@ from rich.text import Text
 
 from nlu_data.dialogue import Dialogue
 from nlu_data.errors import UserError
+from nlu_data.speakers import unknown_answering_speakers
 from nlu_data.turns import OUT_OF_SCOPE, Label, Labeller, Turn
 
 RUNNERS_UP = 2
@@ -30,6 +31,7 @@ class Chat:
         self._notes = notes
         self._dialogue = self._new_dialogue()
         self._unknown_speakers: set[str] = set()
+        self._context_only = unknown_answering_speakers(labeller) - {speaker.strip().casefold()}
 
     def prompt(self) -> Iterator[str]:
         """Explain the commands, then read lines from the terminal until Ctrl-D or Ctrl-C."""
@@ -69,11 +71,13 @@ class Chat:
 
     def _parse(self, line: str) -> Turn:
         named = _SPEAKER.match(line)
-        return Turn(line[named.end() :], named[1]) if named else Turn(line, self._speaker)
+        if not named:
+            return Turn(line, self._speaker)
+        return Turn(line[named.end() :], named[1], context_only=named[1].casefold() in self._context_only)
 
     def _answer(self, turn: Turn) -> bool:
         try:
-            label = self._dialogue.say(turn.speaker, turn.text)
+            label = self._dialogue.say(turn.speaker, turn.text, context_only=turn.context_only)
         except UserError as error:
             # A server or Triton may come back, and the conversation so far is worth keeping.
             self._answers.print(Text(_printable(f"not labelled: {error}"), "red"), soft_wrap=True)

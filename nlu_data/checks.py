@@ -10,6 +10,8 @@ from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example
 
 FEW_EXAMPLES = 5
 
+# What other products call a text that fits no intent. Their own files are read so, but a table has lost its origin.
+_FALLBACKS = ("nlufallback", "defaultfallbackintent", "fallbackintent", "amazon.fallbackintent", "fallback", "oos")
 _NAMED = 10
 _QUOTED_CHARACTERS = 60
 
@@ -37,6 +39,11 @@ def find_problems(conversations: Sequence[Conversation], validation: Sequence[Co
             "labels that differ only by case, spaces, _ or - are different intents",
             _near_twins([*counts, *held_out]),
             "Spell each one way.",
+        ),
+        (
+            "labels that look like a fallback are trained as ordinary intents",
+            [_quote(intent) for intent in counts if name_key(intent) in _FALLBACKS],
+            f"Rename them {OUT_OF_SCOPE} if their texts fit no intent.",
         ),
         (
             "validation examples are also in the training data",

@@ -29,6 +29,14 @@ USUAL_NAMES = {
         "thread_id",
     ),
 }
+# Read only where none of the speaker's usual names is, the first of them first.
+_OTHER_SPEAKERS = (
+    *(who + what for what in ("role", "type") for who in ("speaker", "participant", "sender", "author")),
+    "speakerlabel",
+    "speakertag",
+)
+# These may as well hold cities or e-mail addresses, so only their values can show that they hold speakers.
+_POSSIBLE_SPEAKERS = ("from", "who", "actor", "party", "sentby", "participantid", "senderid", "sendername")
 
 
 @lru_cache(maxsize=1024)
@@ -59,6 +67,7 @@ class Columns:
             for name in (field, *(() if field in self.named else others))
         } | {name_key(name): field for field, name in self.named.items()}
         self.find = lru_cache(maxsize=1024)(self._find)
+        self.possible_speakers = lru_cache(maxsize=1024)(self._possible_speakers)
         self.of_row = lru_cache(maxsize=1024)(self._of_row)
 
     def field_of(self, name: str) -> str | None:
@@ -83,4 +92,15 @@ class Columns:
             raise DataError(
                 f"{found[0]!r} and {found[1]!r} could each be the {field}: name the right one with {option_for(field)}"
             )
+        if not found and field == "speaker":
+            found = self._spare(names, _OTHER_SPEAKERS)
         return found[0] if found else None
+
+    def _possible_speakers(self, names: tuple[str, ...]) -> list[str]:
+        return self._spare(names, _POSSIBLE_SPEAKERS)
+
+    def _spare(self, names: tuple[str, ...], keys: tuple[str, ...]) -> list[str]:
+        """The columns with these names that hold no other field, unless the user has named the speakers' column."""
+        if "speaker" in self.named:
+            return []
+        return [name for key in keys for name in names if name_key(name) == key and not self.field_of(name)]

@@ -78,7 +78,7 @@ def show_mismatches(evaluation: "Evaluation") -> None:
 
 
 def _show_unknown_speakers(console: Console, counts: Mapping[str, int]) -> None:
-    _show_counts(console, "Speakers who have none of the model's roles (rename any that should)", counts)
+    _show_counts(console, "Speakers who have none of the model's roles (--map-speaker gives them one)", counts)
 
 
 def _show_counts(console: Console, heading: str, counts: Mapping[str, int]) -> None:

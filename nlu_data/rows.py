@@ -2,18 +2,19 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 
 from nlu_data.columns import list_names, name_key, option_for
 from nlu_data.errors import DataError
 from nlu_data.formats import read_records
-from nlu_data.formats.records import Record, as_text
+from nlu_data.formats.records import Fields, Record, as_text
 from nlu_data.formats.records import Row as Row
 from nlu_data.formats.source import FIXED_FORMATS, TABLE_FORMATS, Source
+from nlu_data.missing_context import check_source
 from nlu_data.order.guard import refuse_backward_turns
 from nlu_data.order.sorting import sort_turns
 from nlu_data.read_options import DEFAULTS, ReadOptions
+from nlu_data.speakers import is_usual_role
 
 _log = logging.getLogger(__name__)
 
@@ -31,24 +32,53 @@ def read_rows(path: Path, options: ReadOptions = DEFAULTS, with_intents: bool = 
 
 def rows_of(source: Source, with_intents: bool) -> Iterator[Row]:
     """Yield the rows, and leave in `source` its format and what was passed over."""
-    rows = _rows(source, with_intents)
+    rows = check_source(source, _rows(source, with_intents), with_intents)
+    if with_intents:
+        rows = _with_predictions_named(source, rows)
     if source.options.order_by:
         return sort_turns(source, rows, source.options.order_by)
     return rows if source.options.file_order else refuse_backward_turns(source, rows)
 
 
 def _rows(source: Source, with_intents: bool) -> Iterator[Row]:
-    roles = {name.casefold(): role for name, role in source.options.speaker_roles}
+    speakers = _Speakers(source)
     named = {field: name for field, name in source.columns.named.items() if with_intents or field != "intent"}
-    records = _checked_for_conversations(source, read_records(source))
+    records = read_records(source)
     for record in _with_named_columns(source, records, named) if named else records:
         try:
-            yield _row(source, record, roles, with_intents)
+            yield _row(source, record, speakers, with_intents)
         except DataError as error:
             yield Row(record.line, record.fields, problem=f"{record.part}: {error}" if record.part else str(error))
 
 
-def _row(source: Source, record: Record, roles: dict[str, str], with_intents: bool) -> Row:
+class _Speakers:
+    """Reads who spoke, as the role that the user has mapped them to."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._roles = {name.casefold(): role for name, role in source.options.speaker_roles}
+        self._shown: str | None = None
+
+    def read(self, fields: Fields, column: str | None) -> str:
+        column = column or self._shown_by_values(fields)
+        # Under a name that is not the speaker's own, a list or an object is something else, and spoils no row.
+        if column and isinstance(fields[column], list | dict) and not self._source.columns.field_of(column):
+            column = None
+        speaker = as_text(column, fields[column]) if column else ""
+        return self._roles.get(speaker.casefold()) or self._roles.get("*", speaker) if self._roles else speaker
+
+    def _shown_by_values(self, fields: Fields) -> str | None:
+        """A column such as `from` holds speakers from the first row on in which it holds a role."""
+        if self._shown is None:
+            for name in self._source.columns.possible_speakers(tuple(fields)):
+                if is_usual_role(fields[name]) or str(fields[name]).strip().casefold() in self._roles:
+                    self._shown = name
+                    _log.info("%s: %r is taken for the speaker", self._source.name, name)
+                    break
+        return self._shown if self._shown in fields else None
+
+
+def _row(source: Source, record: Record, speakers: _Speakers, with_intents: bool) -> Row:
     if record.problem:
         raise DataError(record.problem)
     fields = record.fields
@@ -61,28 +91,24 @@ def _row(source: Source, record: Record, roles: dict[str, str], with_intents: bo
     text = as_text(text_at, fields[text_at])
     if not text:
         raise DataError("text is blank: fill it in or remove the row")
-    speaker = as_text(speaker_at, fields[speaker_at]) if speaker_at else ""
-    if roles:
-        speaker = roles.get(speaker.casefold()) or roles.get("*", speaker)
+    speaker = speakers.read(fields, speaker_at)
     conversation_id = conversation_at and as_text(conversation_at, fields[conversation_at])
     intent = intent_at and as_text(intent_at, fields[intent_at])
     return Row(record.line, fields, text, speaker, conversation_id or None, intent or None)
 
 
-def _checked_for_conversations(source: Source, records: Iterator[Record]) -> Iterator[Record]:
-    """A transcript whose ids are under an unknown name would lose all its context, and nothing would show it."""
-    first = next(records, None)
-    if first is None:
-        return records
-    held = set(map(source.columns.field_of, first.fields))
-    is_transcript = "speaker" in held or source.options.order_by
-    unnamed = "conversation_id" not in {*held, *source.columns.named}
-    if source.format in TABLE_FORMATS and not first.problem and is_transcript and unnamed:
-        _log.warning(
-            "%s has no conversation_id (found %s), so each row stands alone: name such a column with %s",
-            *(source.name, list_names(first.fields), option_for("conversation_id")),
-        )
-    return chain([first], records)
+def _with_predictions_named(source: Source, rows: Iterator[Row]) -> Iterator[Row]:
+    """Of Rasa's files, only trackers hold conversations."""
+    for row in rows:
+        yield row
+        if source.format == "rasa" and row.conversation_id and row.intent:
+            _log.warning(
+                "%s: a tracker's intents are Rasa's predictions, mistakes included: for true ones, label a sheet "
+                "from `nlu-cli sample`",
+                source.name,
+            )
+            break
+    yield from rows
 
 
 def _with_named_columns(source: Source, records: Iterable[Record], named: dict[str, str]) -> Iterator[Record]:

@@ -36,6 +36,10 @@ class RemoteLabeller:
     def window(self) -> int:
         return self._info.window
 
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self._info.roles
+
     def label_runs(self, runs: Sequence[Run], ranking_size: int) -> list[list[Label | Refusal]]:
         with _as_user_error():
             answers = self._client.label_runs([self._flatten(run) for run in runs], ranking_size=ranking_size)

@@ -1,14 +1,16 @@
 """Records that hold other rows: a conversation's messages, a Rasa tracker or Rasa JSON, or a wrapped list."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 from nlu_data.columns import name_key
 from nlu_data.errors import DataError
 from nlu_data.formats.json_values import to_json
 from nlu_data.formats.rasa_json import RASA_JSON, read_examples
-from nlu_data.formats.rasa_tracker import is_event, is_tracker, read_event, read_tracker
+from nlu_data.formats.rasa_tracker import EventStream, is_event, is_tracker, read_tracker
 from nlu_data.formats.records import Fields, Record
 from nlu_data.formats.source import Source
+from nlu_data.speakers import is_usual_role
 
 _MESSAGES = ("messages", "turns", "utterances", "conversation", "conversations", "dialog", "dialogue", "transcript")
 _ROWS = ("data", "rows", "records", "examples", "items", "dialogs", "dialogues", "trackers")
@@ -17,14 +19,15 @@ _PARTS = "content.parts"
 
 
 def flatten(source: Source, records: Iterable[Record]) -> Iterator[Record]:
-    for number, record in enumerate(records, start=1):
-        yield from _flatten(source, record, str(number))
+    with closing(EventStream()) as events:
+        for number, record in enumerate(records, start=1):
+            yield from _flatten(source, record, str(number), events)
 
 
-def _flatten(source: Source, record: Record, position: str) -> Iterable[Record]:
+def _flatten(source: Source, record: Record, position: str, events: EventStream) -> Iterable[Record]:
     fields = record.fields
     if is_event(fields):
-        return read_event(source, record)
+        return events.read(source, record)
     if record.problem or _has_text(source, fields):
         return (record,)
     if RASA_JSON in fields:
@@ -39,7 +42,7 @@ def _flatten(source: Source, record: Record, position: str) -> Iterable[Record]:
         source.passed_over[f"record with no {name_key(name)}"] += 1
     # `conversations` names a dialogue's turns in some files, and a list of dialogues in others.
     if name_key(name) in _ROWS or any(_is_dialogue(source, item) for item in items):
-        return _wrapped(source, record, name, items, position)
+        return _wrapped(source, record, name, items, position, events)
     return _messages(source, record, name, items, position)
 
 
@@ -68,11 +71,13 @@ def _item(record: Record, name: str, number: int, item: object) -> Record:
     return Record.unreadable(record.line, to_json(item).decode(), "not a JSON object", part)
 
 
-def _wrapped(source: Source, record: Record, name: str, items: list[object], position: str) -> Iterator[Record]:
+def _wrapped(
+    source: Source, record: Record, name: str, items: list[object], position: str, events: EventStream
+) -> Iterator[Record]:
     if len(record.fields) > 1:
         source.passed_over[f"the fields beside {name!r}"] += 1
     for number, item in enumerate(items, start=1):
-        yield from _flatten(source, _item(record, "item", number, item), f"{position}.{number}")
+        yield from _flatten(source, _item(record, "item", number, item), f"{position}.{number}", events)
 
 
 def _messages(source: Source, record: Record, name: str, items: list[object], position: str) -> Iterator[Record]:
@@ -98,12 +103,19 @@ def _with_text_of_parts(message: Fields) -> Fields:
     return message | {"content": "\n".join(text for text in texts if isinstance(text, str)), _PARTS: parts}
 
 
+def _could_be_read(source: Source, name: str, value: object) -> bool:
+    columns = source.columns
+    if columns.field_of(name) or columns.find((name,), "speaker"):
+        return True
+    return bool(columns.possible_speakers((name,))) and is_usual_role(value)
+
+
 def _in_conversation(source: Source, outer: Fields, message: Fields, position: str) -> Fields:
     """Give a message its record's fields. A whole conversation's label or author is not each message's."""
     field_of = source.columns.field_of
     ids = [key for key, value in outer.items() if field_of(key) == "conversation_id" and value not in (None, "")]
     fields = {
-        key if key in ids or not (key in message or field_of(key)) else f"record.{key}": value
+        key if key in ids or not (key in message or _could_be_read(source, key, value)) else f"record.{key}": value
         for key, value in outer.items()
     }
     return ({} if ids else {"conversation_id": f"record {position}"}) | fields | message

@@ -7,11 +7,14 @@ from nlu_data.formats.source import Source
 from nlu_data.turns import OUT_OF_SCOPE
 
 RASA_JSON = "rasa_nlu_data"
+# Rasa's name for a message that fits no intent.
+FALLBACK = "nlu_fallback"
 
 
 def rasa_intent(name: object) -> object:
     """A retrieval intent keeps its whole name, since its parts are answered differently. Out of scope has no parts."""
-    return OUT_OF_SCOPE if isinstance(name, str) and name.strip().partition("/")[0] == OUT_OF_SCOPE else name
+    fits_none = isinstance(name, str) and name.strip().partition("/")[0] in (OUT_OF_SCOPE, FALLBACK)
+    return OUT_OF_SCOPE if fits_none else name
 
 
 def read_examples(source: Source, record: Record) -> Iterator[Record]:

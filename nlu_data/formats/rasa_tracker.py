@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from nlu_data.formats.rasa_json import rasa_intent
+from nlu_data.formats.rasa_json import FALLBACK, rasa_intent
 from nlu_data.formats.records import Fields, Record
 from nlu_data.formats.source import Source
+from nlu_data.scratch import Scratch
 
 _SPEAKERS = ("user", "bot", "agent")
 # Rasa forgets the dialogue at these.
 _FRESH_STARTS = ("session_started", "restart")
-_FALLBACK = "nlu_fallback"
 # A button's payload, and an intent that a reminder or another program triggered.
 _NOT_TYPED = ("/", "EXTERNAL: ")
 
@@ -36,13 +36,39 @@ def read_tracker(source: Source, record: Record, position: str) -> Iterator[Reco
     for number, event in enumerate(events, start=1):
         if spoken and event["event"] in _FRESH_STARTS:
             session, spoken = session + 1, False
-        conversation = sender if session == 1 else f"{sender} (session {session})"
-        for turn in read_event(source, Record(record.line, event | {"sender_id": conversation})):
+        for turn in _read_event(source, Record(record.line, event), _conversation(sender, session)):
             spoken = True
             yield turn._replace(part=f"event {number}")
 
 
-def read_event(source: Source, record: Record) -> Iterator[Record]:
+class EventStream:
+    """Single events, whose senders interleave. Each sender's session is kept on disk, since they may be millions."""
+
+    def __init__(self) -> None:
+        self._disk: Scratch | None = None
+
+    def read(self, source: Source, record: Record) -> Iterator[Record]:
+        self._disk = self._disk or Scratch("sessions (sender TEXT PRIMARY KEY, session, spoken) WITHOUT ROWID")
+        sender = record.fields["sender_id"]
+        [known] = self._disk.run("SELECT session, spoken FROM sessions WHERE sender = ?", str(sender)) or [(1, False)]
+        session, spoken = known
+        if spoken and record.fields["event"] in _FRESH_STARTS:
+            session, spoken = session + 1, False
+        turns = list(_read_event(source, record, _conversation(sender, session)))
+        if (now := (session, bool(spoken or turns))) != known:
+            self._disk.run("REPLACE INTO sessions VALUES (?, ?, ?)", str(sender), *now)
+        return iter(turns)
+
+    def close(self) -> None:
+        if self._disk:
+            self._disk.close()
+
+
+def _conversation(sender: object, session: int) -> object:
+    return sender if session == 1 else f"{sender} (session {session})"
+
+
+def _read_event(source: Source, record: Record, conversation: object) -> Iterator[Record]:
     source.format = "rasa"
     event = record.fields
     text = event.get("text")
@@ -52,7 +78,7 @@ def read_event(source: Source, record: Record) -> Iterator[Record]:
         source.passed_over["turn with no text"] += 1
     else:
         fields = {
-            "conversation_id": event["sender_id"],
+            "conversation_id": conversation,
             "speaker": event["event"],
             "text": text,
             "intent": _intent(source, event),
@@ -63,7 +89,8 @@ def read_event(source: Source, record: Record) -> Iterator[Record]:
 
 def _intent(source: Source, event: Fields) -> object:
     name = _dig(event, "parse_data", "intent", "name")
-    if name == _FALLBACK or (name and str(event["text"]).startswith(_NOT_TYPED)):
+    # A predicted fallback says only that Rasa was unsure, perhaps between two intents, so it is no label.
+    if name == FALLBACK or (name and str(event["text"]).startswith(_NOT_TYPED)):
         source.passed_over["the intent of a fallback, a trigger or a button's /payload"] += 1
         return None
     # A response selector serves one retrieval intent, or all of them, and answers even when the intent is another.

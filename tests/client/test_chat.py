@@ -14,7 +14,10 @@ from rich.console import Console
 from nlu_cli.main import main
 from nlu_data.chat import Chat
 from nlu_data.errors import UserError
+from nlu_data.speakers import unknown_answering_speakers
 from nlu_data.turns import Label, Refusal, Run, Turn
+from nlu_server.pipeline import Pipeline
+from nlu_server.remote import RemoteLabeller
 from tests.servers import CLI, PATIENCE
 
 YES = Label("yes", 0.9, [("yes", 0.9), ("no", 0.06), ("maybe", 0.03)])
@@ -89,6 +92,28 @@ def test_it_says_what_the_model_cannot_use():
     odd = YES._replace(unknown_speaker=True)
     notes = chat(Scripted(odd, odd._replace(truncated=True), window=1), "ann: a", "ann: b")[1]
     assert [notes.count(words) for words in ("ignores earlier turns", "speaker 'ann'", "too long")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("roles", "own", "context_only"),
+    [((), "user", [1, 1, 0, 0]), (("user",), "user", [1, 1, 0, 0]), ((), "Bot", [0, 1, 0, 0]), (("bot",), "", [0] * 4)],
+)
+def test_the_bots_lines_get_no_intent_from_a_model_with_no_such_role(roles, own, context_only):
+    class Obedient(Scripted):
+        def label_runs(self, runs, ranking_size):
+            return [[Label(None) if runs[0].turns[0].context_only else YES]]
+
+    labeller, answers = Obedient(), io.StringIO()
+    labeller.roles = roles
+    Chat(labeller, own, Console(file=answers), Console(quiet=True)).run(["bot: a", "Agent: b", "customer: c", "d"])
+    assert [line == "(context only)" for line in answers.getvalue().splitlines()] == context_only
+
+
+def test_a_models_roles_are_known_from_its_folder_and_from_a_server(pipeline, shared_server):
+    roleless = Pipeline(pipeline.manifest.model_copy(update={"roles": ()}), pipeline.encoders.readers, pipeline.backend)
+    assert ("bot" in unknown_answering_speakers(roleless), unknown_answering_speakers(pipeline)) == (True, set())
+    with RemoteLabeller.connect(shared_server.address) as remote:
+        assert remote.roles == tuple(pipeline.manifest.roles)
 
 
 def test_names_from_users_never_act_as_markup_or_terminal_codes():

@@ -43,3 +43,9 @@ def test_warnings_stay_short_however_much_is_wrong():
     assert len(problems) == 4
     assert " and 990 more. Add examples" in problems[1]
     assert max(map(len, problems)) < 3000
+
+
+def test_another_products_fallback_label_in_a_table_is_pointed_out():
+    examples = [[Example(f"{intent} {n}", "", intent)] for intent in ("greet", "NLU fallback") for n in range(5)]
+    [problem] = find_problems(examples)
+    assert "'NLU fallback'. Rename them out_of_scope" in problem

@@ -89,6 +89,12 @@ def test_a_project_gives_its_training_data_and_never_its_test_data(save_folder, 
     assert "backup/, tests/, .yml file with no Rasa examples" in caplog.text
 
 
+def test_examples_of_the_fallback_intent_are_out_of_scope(save_folder, read):
+    examples = [{"text": "rain?", "intent": "nlu_fallback"}]
+    files = {"a.yml": intent("nlu_fallback"), "b.json": json.dumps({"rasa_nlu_data": {"common_examples": examples}})}
+    assert read(save_folder("bot", files), "intent") == ["out_of_scope"] * 2
+
+
 def test_an_error_in_a_project_names_the_file(save_folder, read):
     with pytest.raises(DataError, match=r"data.b\.yml, line 2"):
         read(save_folder("bot", {"data/a.yml": intent("a"), "data/b.yml": intent("")}))
@@ -132,6 +138,15 @@ def test_exported_events_are_dialogues_by_sender(save, read):
     events = [said("hi", "greet"), {"event": "slot"}, {"event": "bot", "text": "Hello", "data": {}}]
     path = save("a.jsonl", [event | {"sender_id": "u", "timestamp": 1.5} for event in events])
     assert read(path, "conversation_id speaker intent") == [("u", "user", "greet"), ("u", "bot", None)]
+
+
+def test_exported_events_start_a_new_dialogue_with_each_session(save, read, caplog):
+    start, hello = {"event": "session_started"}, said("hi", "greet")
+    events = [("u", start), ("u", hello), ("v", hello), ("u", {"event": "restart"}), ("u", start)]
+    events += [("v", hello), ("u", hello)]
+    path = save("a.jsonl", [event | {"sender_id": sender, "timestamp": 1} for sender, event in events])
+    assert read(path, "conversation_id") == ["u", "v", "v", "u (session 2)"]
+    assert caplog.text.count("Rasa's predictions") == 1
 
 
 def test_another_programs_event_is_an_ordinary_row(save, read):
