@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from nlu_data.columns import list_names, name_key, option_for
 from nlu_data.errors import DataError
 from nlu_data.formats import read_records
+from nlu_data.formats.lines import file_status
 from nlu_data.formats.records import Fields, Record, as_text
 from nlu_data.formats.records import Row as Row
 from nlu_data.formats.source import FIXED_FORMATS, TABLE_FORMATS, Source
@@ -15,6 +17,8 @@ from nlu_data.order.guard import refuse_backward_turns
 from nlu_data.order.sorting import sort_turns
 from nlu_data.read_options import DEFAULTS, ReadOptions
 from nlu_data.speakers import is_usual_role
+
+_ROWS_TO_FIND_SPEAKERS = 100
 
 _log = logging.getLogger(__name__)
 
@@ -43,7 +47,7 @@ def rows_of(source: Source, with_intents: bool) -> Iterator[Row]:
 def _rows(source: Source, with_intents: bool) -> Iterator[Row]:
     speakers = _Speakers(source)
     named = {field: name for field, name in source.columns.named.items() if with_intents or field != "intent"}
-    records = read_records(source)
+    records = speakers.looking_ahead(read_records(source))
     for record in _with_named_columns(source, records, named) if named else records:
         try:
             yield _row(source, record, speakers, with_intents)
@@ -59,6 +63,22 @@ class _Speakers:
         self._roles = {name.casefold(): role for name, role in source.options.speaker_roles}
         self._shown: str | None = None
 
+    def looking_ahead(self, records: Iterator[Record]) -> Iterator[Record]:
+        """A file may open with a person's name, and show a role only further on. A pipe's rows cannot wait for that."""
+        columns = self._source.columns
+        held: list[Record] = []
+        try:
+            for record in islice(records, _ROWS_TO_FIND_SPEAKERS if file_status(self._source.path) else 0):
+                held.append(record)
+                names = tuple(record.fields)
+                usual = "speaker" in map(columns.field_of, names) or columns.find(names, "speaker")
+                if usual or not columns.possible_speakers(names) or self._shown_by_values(record.fields):
+                    break
+        except DataError:
+            yield from held
+            raise
+        yield from chain(held, records)
+
     def read(self, fields: Fields, column: str | None) -> str:
         column = column or self._shown_by_values(fields)
         # Under a name that is not the speaker's own, a list or an object is something else, and spoils no row.
@@ -68,7 +88,7 @@ class _Speakers:
         return self._roles.get(speaker.casefold()) or self._roles.get("*", speaker) if self._roles else speaker
 
     def _shown_by_values(self, fields: Fields) -> str | None:
-        """A column such as `from` holds speakers from the first row on in which it holds a role."""
+        """A column such as `from` holds speakers once it has been seen to hold a role."""
         if self._shown is None:
             for name in self._source.columns.possible_speakers(tuple(fields)):
                 if is_usual_role(fields[name]) or str(fields[name]).strip().casefold() in self._roles:

@@ -15,7 +15,7 @@ def spoken_by(column, *values):
 
 @pytest.mark.parametrize("column", ["ParticipantRole", "sender_type", "Speaker Label", "author-role", "From", "who"])
 def test_speakers_are_found_under_the_names_that_exports_give_them(save, read, column):
-    assert read(save("a.jsonl", spoken_by(column, "AGENT", "Ann")), "speaker") == ["AGENT", "Ann"]
+    assert read(save("a.jsonl", spoken_by(column, "Ann", "AGENT", "Bo")), "speaker") == ["Ann", "AGENT", "Bo"]
 
 
 @pytest.mark.parametrize("values", [("Oslo", "Rome"), ("bot@example.com", "user@example.com"), (3, {"id": "bot"})])
