@@ -4,27 +4,30 @@ import threading
 from collections.abc import Generator, Iterable, Iterator
 
 from nlu_data.errors import DataError
-from nlu_data.rows import Row
+from nlu_data.formats.records import Row, footprint
 
 MAX_ROWS = 4096
 MAX_CHARACTERS = 4_000_000
+# Of all that the rows hold, which may be far more than their text.
+MAX_BYTES = 16 << 20
 
 
 class _Chunk:
     def __init__(self) -> None:
         self.rows: list[Row] = []
-        self._characters = 0
+        self._characters = self._bytes = 0
 
     @property
     def full(self) -> bool:
-        return len(self.rows) >= MAX_ROWS or self._characters >= MAX_CHARACTERS
+        return len(self.rows) >= MAX_ROWS or self._characters >= MAX_CHARACTERS or self._bytes >= MAX_BYTES
 
     def add(self, row: Row) -> None:
         self.rows.append(row)
         self._characters += len(row.text)
+        self._bytes += footprint(row.fields)
 
     def take(self) -> list[Row]:
-        rows, self.rows, self._characters = self.rows, [], 0
+        rows, self.rows, self._characters, self._bytes = self.rows, [], 0, 0
         return rows
 
 

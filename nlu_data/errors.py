@@ -7,3 +7,7 @@ class UserError(Exception):
 
 class DataError(UserError):
     """A file or its rows cannot be used."""
+
+
+class OutputError(UserError):
+    """Writing where the user asked would destroy something of theirs."""

@@ -42,7 +42,7 @@ class Histories:
 
     def put(self, conversation_id: str, turns: list[Turn]) -> None:
         size = _OVERHEAD_BYTES + len(conversation_id)
-        size += sum(_OVERHEAD_BYTES + len(turn.text) + len(turn.vector or b"") for turn in turns)
+        size += sum(_OVERHEAD_BYTES + len(turn.text) + len(turn.speaker) + len(turn.vector or b"") for turn in turns)
         self._recent[conversation_id] = turns, size
         self._room -= size
         while self._room < 0:

@@ -2,10 +2,8 @@
 
 import io
 import os
-import secrets
-import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -13,6 +11,10 @@ from typing import BinaryIO
 from nlu_data.errors import UserError
 from nlu_data.formats.lines import STANDARD_INPUT, file_status
 from nlu_data.formats.records import Fields
+from nlu_data.formats.source import Source
+from nlu_data.overwriting import check_replaceable
+from nlu_data.provenance import record_provenance
+from nlu_data.whole_file import whole_file as whole_file
 from nlu_data.writers import WRITERS, writer_for
 from nlu_data.writers.jsonl import write_jsonl
 from nlu_data.writers.layout import Layout
@@ -34,14 +36,14 @@ def output_problem(source: Path, out: Path | None) -> str | None:
 
 
 @contextmanager
-def open_output(out: Path | None, last_columns: Sequence[str], for_editing: bool = False) -> Iterator[WriteChunk]:
-    """Give a function that writes some rows and flushes them."""
+def open_output(out: Path | None, layout: Layout, copied: Source | None = None) -> Iterator[WriteChunk]:
+    """Give a function that writes some rows and flushes them. `copied` is the input whose whole rows those are."""
     writer = writer_for(out) if out else write_jsonl
     if writer is None:
         raise UserError(output_problem(STANDARD_INPUT, out))
-    layout = Layout(last_columns, out.resolve().parent if out else None, for_editing)
+    layout = layout._replace(folder=out.resolve().parent if out else None)
     try:
-        with whole_file(out) if out else _standard_output() as stream, writer(stream, layout) as write_row:
+        with _replacing(out, copied) if out else _standard_output() as stream, writer(stream, layout) as write_row:
 
             def write_chunk(rows: Iterable[Fields]) -> None:
                 for fields in rows:
@@ -53,6 +55,25 @@ def open_output(out: Path | None, last_columns: Sequence[str], for_editing: bool
         raise
     except OSError as error:
         raise UserError(f"cannot write {out or 'standard output'}: {error.strerror}") from error
+
+
+@contextmanager
+def _replacing(out: Path, copied: Source | None) -> Iterator[BinaryIO]:
+    # Reading moves a source's path, from a corpus's folder to its file.
+    source = copied and Source.at(copied.path, copied.options)
+    checked = _version(out)
+    check_replaceable(out, source)
+    with whole_file(out) as stream:
+        yield stream
+        record_provenance(stream, source.path if source else None)
+        # A run may take hours, in which someone fills in the old file.
+        if _version(out) != checked:
+            check_replaceable(out, source)
+
+
+def _version(path: Path) -> tuple[int, ...] | None:
+    status = file_status(path)
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 @contextmanager
@@ -70,20 +91,3 @@ def _standard_output() -> Iterator[BinaryIO]:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
         raise
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    path = path.resolve()
-    aside = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
-    try:
-        with aside.open("xb") as stream:
-            # Transcripts may be private, so a file that is replaced keeps its permissions.
-            with suppress(FileNotFoundError):
-                shutil.copymode(path, aside)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        aside.replace(path)
-    finally:
-        aside.unlink(missing_ok=True)

@@ -23,6 +23,13 @@ class Scratch:
         with _needing_room():
             return self._database.execute(statement, values).fetchall()
 
+    def stream(self, query: str) -> Iterator[Any]:
+        """Yield the results one at a time, for when there are too many to hold."""
+        with _needing_room():
+            # Not `yield from`, which would close the cursor of a database that may be closed already.
+            for result in self._database.execute(query):  # noqa: UP028
+                yield result
+
     def run_each(self, statement: str, rows: Iterable[Sequence[Value]]) -> None:
         with _needing_room():
             self._database.executemany(statement, rows)

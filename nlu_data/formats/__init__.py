@@ -20,8 +20,9 @@ from nlu_data.formats.packing import open_zip
 from nlu_data.formats.plain import read_plain
 from nlu_data.formats.rasa_project import read_project
 from nlu_data.formats.records import Record
-from nlu_data.formats.source import Source
+from nlu_data.formats.source import TABLE_FORMATS, Source
 
+_MARKED = ("utf-8", "utf-16-le", "utf-16-be")
 _LINE_READERS: dict[str, Callable[[Source, Iterable[Line]], Iterator[Record]]] = {
     "jsonl": lambda source, lines: flatten(source, read_jsonl(lines)),
     "csv": read_delimited,
@@ -36,7 +37,17 @@ def read_records(source: Source) -> Iterator[Record]:
     """Read a file, a folder or standard input, and leave the name of its format in `source`."""
     if text_file := text_file_in(source.path) or text_file_of(source.path):
         source.path = text_file
-    return _read_folder(source) if source.path.is_dir() else _read_file(source)
+    return _noting_names(source, _read_folder(source) if source.path.is_dir() else _read_file(source))
+
+
+def _noting_names(source: Source, records: Iterator[Record]) -> Iterator[Record]:
+    for record in records:
+        if not record.problem:
+            source.form.names = list(record.fields)
+            yield record
+            break
+        yield record
+    yield from records
 
 
 def _read_folder(source: Source) -> Iterator[Record]:
@@ -54,7 +65,10 @@ def _read_file(source: Source) -> Iterator[Record]:
             yield from _read_binary(source, packed, _seekable(stream, cleanup))
             return
         arrived = stream.peek().count(b"\n")
+        marked = next((name for name in _MARKED if stream.peek().startswith("\ufeff".encode(name))), "")
         source.format, pieces = text_format(source, read_pieces(source.path, stream, source.options.encoding), arrived)
+        if source.format in TABLE_FORMATS:
+            source.form.marked, source.form.code_page = marked, (source.options.encoding or "utf")[:3].lower() != "utf"
         if source.format == "json":
             yield from flatten(source, read_json(source, pieces))
         elif source.format == "rasa":

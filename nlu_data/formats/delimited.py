@@ -27,6 +27,9 @@ def read_delimited(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
         table = _Table(*found)
     except DataError as error:
         raise source.error(found[0].number, str(error)) from error
+    source.form.names = table.names
+    if source.format == "csv" and found[1] in found[0].text:
+        source.form.delimiter = found[1]
     while True:
         try:
             fields = table.next_fields()
@@ -57,7 +60,7 @@ class _Table:
         self._width = 0
         cells = self._next_cells()
         self._width = len(cells)
-        self._names = column_names(cells)
+        self.names = column_names(cells)
 
     @property
     def line(self) -> int:
@@ -71,7 +74,7 @@ class _Table:
         cells: list[str] = []
         while not "".join(cells).strip():
             cells = self._next_cells()
-        named = len(self._names)
+        named = len(self.names)
         if len(cells) > self._width or "".join(cells[named:]).strip():
             raise _BadRowError(
                 f"the row has {len(cells)} cells and the header names {named}: "
@@ -82,7 +85,7 @@ class _Table:
                 f"the row has {len(cells)} of the header's {named} cells: "
                 f"keep the {self._delimiter!r} before an empty cell, and put quotes around a cell with a line break"
             )
-        return dict(zip(self._names, cells, strict=False))
+        return dict(zip(self.names, cells, strict=False))
 
     def __iter__(self) -> "_Table":
         return self
@@ -112,7 +115,7 @@ class _Table:
         raw = self.raw
         if problem := text_problem(raw):
             raise _BadRowError(problem)
-        return list(map(restore, cells)) if "'" in raw else cells
+        return [restore(cell, self._delimiter) for cell in cells] if "'" in raw else cells
 
     def _first_line_alone(self, problem: str) -> list[str]:
         """Blame the line where the quote opened, and read the lines after it again."""

@@ -2,6 +2,8 @@
 
 import json
 from collections import Counter
+from decimal import Decimal
+from typing import Self
 
 import orjson
 
@@ -15,6 +17,18 @@ class Number(str):
     """A JSON number as it was written, so that `1.50` keeps its zero and a long id all its digits."""
 
     __slots__ = ()
+
+
+class Typed(str):
+    """The text of a value that JSON has no type for, such as a date. A writer that has the type writes `value`."""
+
+    __slots__ = ("value",)
+    value: object
+
+    def __new__(cls, text: str, value: object = None) -> Self:
+        typed = super().__new__(cls, text)
+        typed.value = value
+        return typed
 
 
 class _Repeated(Fields):
@@ -39,9 +53,11 @@ def syntax_problem(error: json.JSONDecodeError, column: int) -> str:
     return f"not valid JSON ({error.msg.removesuffix(' at')} at column {column})"
 
 
-def _as_written(value: Number | _Repeated) -> orjson.Fragment:
+def _as_written(value: Number | Typed | _Repeated) -> object:
     if isinstance(value, _Repeated):
         raise DataError(f"the key {value.key[:40]!r} appears twice: keep one")
+    if isinstance(value, Typed) and not isinstance(value.value, Decimal):
+        return str(value) or None
     return orjson.Fragment(value.encode())
 
 

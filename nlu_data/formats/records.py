@@ -9,6 +9,8 @@ Fields = dict[str, object]
 WriteRow = Callable[[Fields], None]
 
 _RAW_CHARACTERS = 1000
+_OBJECT_BYTES = 120
+_NUMBER_BYTES = 40
 
 
 class Record(NamedTuple):
@@ -40,6 +42,15 @@ class Row(NamedTuple):
     position: int = 0
 
 
+def footprint(value: object) -> int:
+    """Roughly the bytes of memory that a value takes. A list of numbers takes many times its length in a file."""
+    if isinstance(value, str):
+        return _OBJECT_BYTES + len(value)
+    if isinstance(value, dict):
+        return _OBJECT_BYTES + sum(map(len, value)) + sum(map(footprint, value.values()))
+    return _OBJECT_BYTES + sum(map(footprint, value)) if isinstance(value, list) else _NUMBER_BYTES
+
+
 def as_text(name: str, value: object) -> str:
     if isinstance(value, str):
         return str(value).strip()
@@ -47,5 +58,5 @@ def as_text(name: str, value: object) -> str:
         raise DataError(f"{name!r} holds {'a list' if isinstance(value, list) else 'an object'}: give one string")
     if isinstance(value, bool):
         return str(value).lower()
-    # pandas turns a column of whole numbers into floats as soon as one is missing.
-    return "" if value is None else str(value).removesuffix(".0")
+    # pandas turns a column of whole numbers into floats as soon as one is missing, and writes that one as NaN.
+    return "" if value is None or value != value else str(value).removesuffix(".0")

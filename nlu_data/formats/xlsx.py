@@ -67,6 +67,7 @@ def _records(source: Source, sheet: Any, header: int) -> Iterator[Record]:
         names = column_names(["" if cell is None else str(cell) for cell in next(rows)[1]])
     except DataError as error:
         raise source.error(header, str(error)) from error
+    source.form.names = names
     read = [name for name in names if source.columns.field_of(name)]
     for number, cells in rows:
         fields = dict.fromkeys(names, None) | dict(zip(names, cells, strict=False))

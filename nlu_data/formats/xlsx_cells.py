@@ -9,6 +9,7 @@ from typing import Any
 from openpyxl.utils import coordinate_to_tuple
 from openpyxl.utils.escape import unescape
 
+from nlu_data.formats.json_values import Typed
 from nlu_data.formats.source import Source
 
 MAX_ROWS = 1_048_576
@@ -56,7 +57,7 @@ def _all_rows(source: Source, sheet: Any) -> Iterator[tuple[int, Cells]]:
 def _value(cell: object) -> object:
     if isinstance(cell, str):
         return unescape(cell).replace("\r\n", "\n") if "_x" in cell or "\r" in cell else cell
-    return str(cell) if isinstance(cell, date | time | timedelta) else cell
+    return Typed(str(cell), cell) if isinstance(cell, date | time | timedelta) else cell
 
 
 def _is_filled(cells: Cells) -> bool:

@@ -11,6 +11,7 @@ from nlu_data.scratch import Scratch
 Answer = TypeVar("Answer")
 
 _PAGE_ROWS = 256
+_PAGE_BYTES = 1 << 20
 
 
 def in_file_order(chunks: Iterable[Sequence[tuple[Row, Answer]]]) -> Generator[list[tuple[Row, Answer]], None, None]:
@@ -18,7 +19,11 @@ def in_file_order(chunks: Iterable[Sequence[tuple[Row, Answer]]]) -> Generator[l
     with closing(Scratch("rows (position INTEGER PRIMARY KEY, pair BLOB)")) as disk:
         for chunk in chunks:
             disk.run_each("INSERT INTO rows VALUES (?, ?)", ((pair[0].position, pickle.dumps(pair)) for pair in chunk))
-        last = 0
-        while page := disk.run("SELECT * FROM rows WHERE position > ? ORDER BY position LIMIT ?", last, _PAGE_ROWS):
-            last = page[-1][0]
-            yield [pickle.loads(pair) for _, pair in page]
+        page, size = [], 0
+        for (pair,) in disk.stream("SELECT pair FROM rows ORDER BY position"):
+            page.append(pickle.loads(pair))
+            size += len(pair)
+            if len(page) == _PAGE_ROWS or size >= _PAGE_BYTES:
+                yield page
+                page, size = [], 0
+        yield page

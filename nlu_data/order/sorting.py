@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import count
 from typing import Any
 
 from nlu_data.columns import list_names, name_key
@@ -38,9 +37,8 @@ _MOVES = (
 _SORTED = """
 SELECT coalesce(moved.row, rows.row) FROM rows
 LEFT JOIN moves ON moves.place = rows.position LEFT JOIN rows AS moved ON moved.position = moves.position
-WHERE rows.position > ? ORDER BY rows.position LIMIT ?
+ORDER BY rows.position
 """
-_PAGE_ROWS = 256
 _USE_ISO = "write the dates as 2024-01-31"
 
 
@@ -57,10 +55,7 @@ def sort_turns(source: Source, rows: Iterable[Row], column: str) -> Iterator[Row
             raise source.error(pickle.loads(stored).line, cause)
         for statement in _MOVES:
             disk.run(statement.format(reading=readings[0]))
-        for start in count(0, _PAGE_ROWS):
-            if not (page := disk.run(_SORTED, start, _PAGE_ROWS)):
-                return
-            yield from (pickle.loads(stored) for (stored,) in page)
+        yield from (pickle.loads(stored) for (stored,) in disk.stream(_SORTED))
 
 
 def _stored(row: Row, column: str) -> tuple[Any, ...]:

@@ -10,15 +10,17 @@ from nlu_data.batch import Answer, Answered, label_chunks
 from nlu_data.chunks import full_chunks
 from nlu_data.errors import DataError
 from nlu_data.formats.lines import source_name
+from nlu_data.formats.source import Source
 from nlu_data.output import open_output
 from nlu_data.read_options import DEFAULTS, ReadOptions
-from nlu_data.rows import Row, read_rows
+from nlu_data.rows import Row, rows_of
 from nlu_data.sampling.candidates import Candidate, with_context
 from nlu_data.sampling.choice import Encode, choose
 from nlu_data.sampling.sheet import COLUMNS, GUESS, labelled_wordings, sheet_rows
 from nlu_data.sampling.spelling import spelling_vectors
 from nlu_data.tally import Tally, counted
 from nlu_data.turns import Label, Labeller, Refusal
+from nlu_data.writers.layout import Layout
 
 # Those who answer the user. Their turns are what a model reads as context.
 ANSWERING_SPEAKERS = ("agent", "assistant", "bot", "system", "tool")
@@ -73,13 +75,15 @@ def sample_file(
         # The options describe the input, and would not fit a sheet.
         for wording in labelled_wordings(path, reading if path == source else DEFAULTS, request.context > 0)
     ]
-    chunks = full_chunks(read_rows(source, reading))
+    read = Source.at(source, reading)
+    chunks = full_chunks(rows_of(read, with_intents=False))
     results = label_chunks(labeller, chunks, ranking_size=2) if labeller else map(_unranked, chunks)
-    with open_output(out, (*COLUMNS, *(GUESS if labeller else ())), for_editing=True) as write:
+    with open_output(out, Layout(COLUMNS | (GUESS if labeller else {}), for_editing=True, form=read.form)) as write:
         answered = chain.from_iterable(counted(results, source, outcome.tally, advance))
         candidates = with_context(answered, request.context)
         wanted = _of_speakers(candidates, request.speakers, outcome.passed_over)
         outcome.picks = choose(wanted, request.count, encode, labelled, labeller is not None, request.seed)
+        read.warn_of_passed_over()
         if not outcome.picks:
             cause = "each is bad, labelled already, or context only"
             raise DataError("\n".join([f"{source_name(source)} has no turn to pick: {cause}", *outcome.notes()]))

@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nlu_data.corpus import read_conversations
-from nlu_data.errors import DataError
 from nlu_data.formats.records import Fields
 from nlu_data.read_options import ReadOptions
-from nlu_data.rows import read_rows
 from nlu_data.sampling.candidates import Candidate, Wording
 
-COLUMNS = ("conversation_id", "speaker", "text", "intent", "to_label", "found_at")
-GUESS = ("predicted_intent", "confidence")
+COLUMNS: dict[str, type] = dict.fromkeys(("conversation_id", "speaker", "text", "intent", "to_label", "found_at"), str)
+GUESS: dict[str, type] = {"predicted_intent": str, "confidence": float}
 
 
 def sheet_rows(pick: Candidate, with_guess: bool) -> Iterator[Fields]:
@@ -39,15 +37,3 @@ def labelled_wordings(path: Path, reading: ReadOptions, with_context: bool) -> l
         for at, turn in enumerate(turns)
         if turn.intent
     ]
-
-
-def overwrite_problem(out: Path | None) -> str | None:
-    """A sheet that someone has filled in is hours of work, which running a command again must not undo."""
-    if out is None or not out.is_file() or not out.stat().st_size:
-        return None
-    try:
-        if not any(row.intent or row.problem for row in read_rows(out, with_intents=True)):
-            return None
-    except DataError:
-        pass
-    return f"{out} exists and may hold labels: write to another file, or remove it"

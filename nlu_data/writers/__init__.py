@@ -11,7 +11,6 @@ from nlu_data.formats.records import WriteRow
 from nlu_data.writers.delimited import write_delimited
 from nlu_data.writers.jsonl import write_json, write_jsonl
 from nlu_data.writers.layout import Layout
-from nlu_data.writers.parquet import write_parquet
 from nlu_data.writers.xlsx import write_xlsx
 
 Writer = Callable[[BinaryIO, Layout], AbstractContextManager[WriteRow]]
@@ -27,6 +26,13 @@ def _write_gzip(writer: Writer, stream: BinaryIO, layout: Layout) -> Iterator[Wr
         yield write_row
 
 
+def _write_parquet(stream: BinaryIO, layout: Layout) -> AbstractContextManager[WriteRow]:
+    # Late, since pyarrow takes much time and memory to import.
+    from nlu_data.writers.parquet import write_parquet
+
+    return write_parquet(stream, layout)
+
+
 _TEXT_WRITERS: dict[str, Writer] = {
     ".jsonl": write_jsonl,
     ".ndjson": write_jsonl,
@@ -38,7 +44,7 @@ _TEXT_WRITERS: dict[str, Writer] = {
 WRITERS: dict[str, Writer] = {
     **_TEXT_WRITERS,
     ".xlsx": write_xlsx,
-    ".parquet": write_parquet,
+    ".parquet": _write_parquet,
     **{f"{extension}.gz": partial(_write_gzip, writer) for extension, writer in _TEXT_WRITERS.items()},
 }
 

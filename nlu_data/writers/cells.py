@@ -1,29 +1,27 @@
 """A field's value as a table's cell."""
 
-import math
+from decimal import Decimal
 
 from nlu_data.formats.json_values import Number, to_json
-
-Cell = str | int | float | bool | None
 
 
 def as_text(value: object) -> str:
     """Lists and objects become JSON."""
-    if value is None:
+    if value is None or value != value:
         return ""
-    return str(value) if isinstance(value, str) else to_json(value).decode()
+    return str(value) if isinstance(value, str | float) else to_json(value).decode()
 
 
-def as_cell(value: object) -> Cell:
-    """Text stays text, whatever it looks like. A number stays a number if it would read back just as it was written."""
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    text = as_text(value)
-    if isinstance(value, Number | int):
-        whole = text.removeprefix("-").isdecimal() and len(text) <= 20
-        number = int(text) if whole else float(text)
-        if repr(number) == text and (not whole or abs(number) < 2**63):
-            return number
-    return text
+def as_number(text: str) -> int | float | Number:
+    """The 64-bit number that has every digit written, or else the digits themselves."""
+    if text.removeprefix("-").isdecimal():
+        return int(text) if len(text) <= 20 and -(2**63) <= int(text) < 2**63 else Number(text)
+    number = float(text)
+    if repr(number) == text:
+        return number
+    # Decimal refuses an exponent of 19 digits.
+    if len(text.lower().partition("e")[2]) > 4:
+        return Number(text)
+    written = Decimal(text)
+    rounded = f"{number:.{len(written.as_tuple().digits)}g}"
+    return number if written in (Decimal(repr(number)), Decimal(rounded)) else Number(text)

@@ -1,7 +1,8 @@
-"""Writing CSV and TSV that a spreadsheet can open safely."""
+"""Writing CSV and TSV that the input's own spreadsheet can open, and any can open safely."""
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
@@ -10,17 +11,46 @@ from nlu_data.formats.formulas import disarm
 from nlu_data.formats.records import WriteRow
 from nlu_data.writers.cells import as_text
 from nlu_data.writers.layout import Layout
-from nlu_data.writers.waiting import waiting_rows
+from nlu_data.writers.waiting import WaitingRows, waiting_rows
+
+_FRACTION = re.compile(r"[+-]?\d+([.,])\d+")
 
 
 @contextmanager
 def write_delimited(stream: BinaryIO, layout: Layout, delimiter: str) -> Iterator[WriteRow]:
     with waiting_rows(layout) as rows:
-        yield lambda fields: rows.add({name: disarm(as_text(value)) for name, value in fields.items()})
-        # Without a byte-order mark Excel garbles all but ASCII. Programs, on the other hand, trip over one.
-        marked = layout.for_editing and not all(as_text(row).isascii() for row in rows)
-        text = io.TextIOWrapper(stream, encoding="utf-8-sig" if marked else "utf-8", newline="")
-        table = csv.DictWriter(text, rows.columns, delimiter=delimiter)
-        table.writerow({name: disarm(name) for name in rows.columns})
-        table.writerows(rows)
-        text.detach()
+        yield lambda fields: rows.add({name: as_text(value) for name, value in fields.items()})
+        if delimiter == ",":
+            delimiter = layout.form.delimiter or delimiter
+        columns = rows.columns
+        fractions = [name for name, kind in layout.last_columns.items() if kind is float]
+        with_comma = fractions if delimiter == ";" and _has_decimal_commas(rows, layout) else []
+        text = io.TextIOWrapper(stream, encoding=_encoding(rows, layout, delimiter), newline="")
+        try:
+            table = csv.writer(text, delimiter=delimiter)
+            text.write("\ufeff" * text.encoding.startswith("utf-16"))
+            table.writerow(disarm(name, delimiter) for name in columns)
+            for row in rows:
+                cells = row | {name: row.get(name, "").replace(".", ",") for name in with_comma} if with_comma else row
+                table.writerow([disarm(cells.get(name, ""), delimiter) for name in columns])
+        finally:
+            text.detach()
+
+
+def _has_decimal_commas(rows: WaitingRows, layout: Layout) -> bool:
+    """Excel saves with semicolons where the comma is the decimal mark, and there it reads 0.875 as 875.
+
+    So a point is used only if the file's own numbers have points, and none has a comma.
+    """
+    cells = (cell for row in rows for name, cell in row.items() if name not in layout.last_columns)
+    return {found[1] for found in map(_FRACTION.fullmatch, cells) if found} != {"."}
+
+
+def _encoding(rows: WaitingRows, layout: Layout, delimiter: str) -> str:
+    """Without a byte-order mark Excel garbles all but ASCII. Programs, on the other hand, trip over one."""
+    form = layout.form
+    if form.marked:
+        # Excel splits UTF-16 at tabs alone.
+        return form.marked if form.marked != "utf-8" and delimiter == "\t" else "utf-8-sig"
+    for_excel = layout.for_editing or form.code_page
+    return "utf-8-sig" if for_excel and not all(as_text(row).isascii() for row in rows) else "utf-8"

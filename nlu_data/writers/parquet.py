@@ -1,51 +1,117 @@
-"""Writing Parquet. A column is of numbers or booleans if all its values are, and otherwise of text."""
+"""Writing Parquet. A column that was read from Parquet keeps its type, and any other gets one that fits."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from nlu_data.formats.records import Fields, WriteRow
-from nlu_data.writers.cells import Cell, as_cell, as_text
+import pyarrow as pa
+from pyarrow.parquet import ParquetWriter
+
+from nlu_data.formats.arrow_values import array_of
+from nlu_data.formats.json_values import to_json
+from nlu_data.formats.records import WriteRow
+from nlu_data.writers.cells import as_text
+from nlu_data.writers.inferred import InferredType, with_numbers
 from nlu_data.writers.layout import Layout
-from nlu_data.writers.waiting import waiting_rows
+from nlu_data.writers.waiting import WaitingRows, waiting_rows
 
-_GROUP_BYTES = 8 << 20
-# Each type, and the kinds of value that it holds exactly. A long is a whole number that a float would round.
-_TYPES = {"bool": {"bool"}, "int64": {"int", "long"}, "float64": {"int", "float"}}
+_GROUP_BYTES = 32 << 20
+_OUR_TYPES = {str: pa.string(), float: pa.float64(), bool: pa.bool_()}
+# What a column is called once it has made room for one of the answer's.
+_MOVED = re.compile(r"input\.(\w+)(?:\.\d+)?")
+_MISFITS = (pa.ArrowException, AttributeError, LookupError, OverflowError, TypeError, ValueError)
 
 
 @contextmanager
 def write_parquet(stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
-    import pyarrow as pa
-    from pyarrow.parquet import ParquetWriter
-
-    kinds: defaultdict[str, set[str]] = defaultdict(set)
     with waiting_rows(layout) as rows:
-
-        def write(fields: Fields) -> None:
-            cells = {name: as_cell(value) for name, value in fields.items()}
-            for name, cell in cells.items():
-                if cell is not None:
-                    kinds[name].add(_kind(cell))
-            rows.add(cells)
-
-        yield write
-        types = {name: _type(kinds[name]) for name in rows.columns}
-        schema = pa.schema(list(types.items()))
+        yield lambda fields: rows.add(fields if layout.form.schema else {n: with_numbers(v) for n, v in fields.items()})
+        columns = rows.columns
+        found = {name: _field(name, columns, layout) for name in columns}
+        schema = pa.schema(_fitted(rows, found, layout), _metadata(columns, layout))
         with ParquetWriter(stream, schema) as file:
             for batch in rows.batches(_GROUP_BYTES):
-                columns = {name: [_typed(row.get(name), kind) for row in batch] for name, kind in types.items()}
-                file.write_table(pa.table(columns, schema))
+                for table in _tables(batch, schema, layout.form.categories):
+                    file.write_table(table)
 
 
-def _kind(cell: Cell) -> str:
-    return "long" if isinstance(cell, int) and abs(cell) > 2**53 else type(cell).__name__
+def _field(name: str, columns: Sequence[str], layout: Layout) -> pa.Field | None:
+    """The field that a column is declared as, or that it had in the input, even inside a list of messages."""
+    if name in layout.last_columns:
+        return pa.field(name, _OUR_TYPES[layout.last_columns[name]])
+    schema = layout.form.schema
+    if schema is None or f"{name}.parts" in columns:
+        return None
+    outer = {field.name.strip(): field for field in schema}
+    inner = {member.name: member for field in schema if field.name not in columns for member in _members(field)}
+    fields = outer | inner if f"record.{name}" in columns else inner | outer
+    fields = {f"record.{each}": field for each, field in outer.items()} | fields
+    moved = _MOVED.fullmatch(name)
+    field = fields.get(name, fields.get(moved[1] if moved else name.removesuffix(".parts")))
+    return None if field is None else field.with_name(name)
 
 
-def _type(kinds: set[str]) -> str:
-    return next((name for name, held in _TYPES.items() if kinds and kinds <= held), "string")
+def _members(field: pa.Field) -> Iterator[pa.Field]:
+    """The fields of a list of structs, and of the lists of structs in those."""
+    item = getattr(field.type, "value_type", pa.null())
+    for member in item if pa.types.is_struct(item) else ():
+        yield member
+        yield from _members(member)
 
 
-def _typed(cell: Cell, column_type: str) -> Cell:
-    return as_text(cell) if column_type == "string" and cell is not None else cell
+def _fitted(rows: WaitingRows, fields: dict[str, pa.Field | None], layout: Layout) -> list[pa.Field]:
+    """Infer the types that are missing, or that no longer fit, as when a dialogue with no id was given one."""
+    known = {name: field for name, field in fields.items() if field is not None}
+    for batch in rows.batches() if layout.form.schema else ():
+        for name in known.keys() - layout.last_columns.keys():
+            kind = known[name].type.value_type if pa.types.is_dictionary(known[name].type) else known[name].type
+            try:
+                if array_of([row.get(name) for row in batch], kind).null_count:
+                    known[name] = known[name].with_nullable(True)
+            except _MISFITS:
+                del known[name]
+    inferred = {name: InferredType() for name in fields if name not in known}
+    for batch in rows.batches() if inferred else ():
+        for name, column in inferred.items():
+            column.add([row.get(name) for row in batch])
+    types = {name: column.type for name, column in inferred.items()}
+    known |= {name: pa.field(name, pa.string() if kind is None else kind) for name, kind in types.items()}
+    return [known[name] for name in fields]
+
+
+def _metadata(columns: Sequence[str], layout: Layout) -> dict[bytes, bytes]:
+    """Such as pandas's index and Hugging Face's labels. An entry that names a column that has moved would mislead."""
+    schema = layout.form.schema
+    if schema is None or not schema.metadata:
+        return {}
+    moved = [to_json(name) for name in schema.names if name not in columns or name in layout.last_columns]
+    return {key: entry for key, entry in schema.metadata.items() if not any(name in entry for name in moved)}
+
+
+def _tables(batch: list[dict[str, Any]], schema: pa.Schema, categories: dict[str, pa.Array]) -> Iterator[pa.Table]:
+    try:
+        arrays = [
+            _array([row.get(each.name) for row in batch], each.type, categories.get(each.name)) for each in schema
+        ]
+    except pa.ArrowInvalid:
+        if len(batch) == 1:
+            raise
+        # Rows of several row groups may have more values than a dictionary's small index can number.
+        yield from _tables(batch[: len(batch) // 2], schema, categories)
+        yield from _tables(batch[len(batch) // 2 :], schema, categories)
+    else:
+        yield pa.Table.from_arrays(arrays, schema=schema)
+
+
+def _array(values: list[Any], kind: pa.DataType, categories: pa.Array | None) -> pa.Array:
+    if kind == pa.string():
+        return pa.array([None if value is None else as_text(value) for value in values], kind)
+    if categories is not None and pa.types.is_dictionary(kind):
+        import pyarrow.compute as pc
+
+        plain = array_of(values, kind.value_type)
+        indices = pc.index_in(plain, value_set=categories)
+        if indices.null_count == plain.null_count:
+            return pa.DictionaryArray.from_arrays(indices.cast(kind.index_type), categories, ordered=kind.ordered)
+    return array_of(values, kind)

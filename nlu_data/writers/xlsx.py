@@ -1,13 +1,18 @@
 """Writing an Excel workbook, in which text is always a text cell and never a formula or a link."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from tempfile import TemporaryDirectory
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import cache
 from typing import Any, BinaryIO
 
 from nlu_data.errors import UserError
+from nlu_data.formats.json_values import Number, Typed
 from nlu_data.formats.records import Fields, WriteRow
-from nlu_data.writers.cells import Cell, as_cell
+from nlu_data.whole_file import private_folder
+from nlu_data.writers.cells import as_number, as_text
 from nlu_data.writers.layout import Layout
 from nlu_data.writers.waiting import waiting_rows
 
@@ -15,6 +20,11 @@ from nlu_data.writers.waiting import waiting_rows
 SHEET_ROWS = 1_048_576
 SHEET_COLUMNS = 16_384
 CELL_CHARACTERS = 32_767
+_DIGITS = 15
+# Its calendar is wrong before this.
+_FIRST_DAY = date(1900, 3, 1)
+
+Cell = str | int | float | bool | date | time | timedelta | None
 
 
 @contextmanager
@@ -31,7 +41,7 @@ def write_xlsx(stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
                 f"a sheet holds {SHEET_COLUMNS:,} columns with names of {CELL_CHARACTERS:,} characters, "
                 "and the rows' fields need more: write .jsonl instead"
             )
-        with TemporaryDirectory(prefix=".", suffix=".part", dir=layout.folder) as folder:
+        with private_folder(layout.folder) as folder:
             book = Workbook(stream, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
             sheets = _Sheets(book, columns)
             for row in rows:
@@ -42,12 +52,24 @@ def write_xlsx(stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
                 raise error.args[0] from None
 
 
+def _cell(value: object) -> Cell:
+    """A value keeps its type if Excel holds it exactly, and is otherwise text."""
+    held = value.value if isinstance(value, Typed) else value
+    if isinstance(held, date | time | timedelta):
+        microseconds = held.microseconds if isinstance(held, timedelta) else getattr(held, "microsecond", 0)
+        too_early = isinstance(held, date) and held.toordinal() < _FIRST_DAY.toordinal()
+        negative = isinstance(held, timedelta) and held.days < 0
+        return str(value) if microseconds % 1000 or too_early or negative else held
+    number = as_number(str(value)) if isinstance(held, Number | Decimal) else value
+    # Excel would round a longer whole number, and so turn one id into another.
+    if isinstance(number, int) and abs(number) < 10**_DIGITS:
+        return number
+    return number if isinstance(number, float) and math.isfinite(number) else as_text(value)
+
+
 def _cells(fields: Fields) -> Iterator[tuple[str, Cell]]:
     for name, value in fields.items():
-        cell = as_cell(value)
-        # Excel would round a longer number, and so turn one id into another.
-        if isinstance(cell, int | float) and float(f"{cell:.15g}") != cell:
-            cell = str(cell)
+        cell = _cell(value)
         if isinstance(cell, str) and len(cell.encode("utf-16-le")) > 2 * CELL_CHARACTERS:
             # Excel counts an emoji as two characters.
             size = CELL_CHARACTERS // 2
@@ -55,6 +77,21 @@ def _cells(fields: Fields) -> Iterator[tuple[str, Cell]]:
                 yield name if part == 1 else f"{name} (part {part})", cell[start : start + size]
         else:
             yield name, cell
+
+
+class _Exact(float):
+    """XlsxWriter formats a number with 16 digits, and a float may need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(self).upper().removesuffix(".0")
+
+
+def _time_format(cell: date | time | timedelta) -> str:
+    if isinstance(cell, timedelta):
+        return "[h]:mm:ss"
+    if isinstance(cell, time):
+        return "hh:mm:ss"
+    return "yyyy-mm-dd hh:mm:ss" if isinstance(cell, datetime) and cell.time() != time() else "yyyy-mm-dd"
 
 
 class _Sheets:
@@ -65,6 +102,7 @@ class _Sheets:
         self._text = book.add_format({"num_format": "@"})
         self._heading = book.add_format({"num_format": "@", "bold": True})
         self._number = book.add_format()
+        self._time = cache(lambda pattern: book.add_format({"num_format": pattern}))
         self._start_sheet()
 
     def add(self, cells: Sequence[Cell]) -> None:
@@ -74,7 +112,9 @@ class _Sheets:
             if isinstance(cell, bool):
                 self._sheet.write_boolean(self._row, column, cell)
             elif isinstance(cell, int | float):
-                self._sheet.write_number(self._row, column, cell, self._number)
+                self._sheet.write_number(self._row, column, _Exact(cell), self._number)
+            elif isinstance(cell, date | time | timedelta):
+                self._sheet.write_datetime(self._row, column, cell, self._time(_time_format(cell)))
             elif cell:
                 self._sheet.write_string(self._row, column, cell, self._text)
         self._row += 1

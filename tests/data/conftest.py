@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -15,3 +16,11 @@ def save(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture
+def attributes(tmp_path):
+    try:
+        os.setxattr(tmp_path, "user.trial", b"")
+    except (AttributeError, OSError):
+        pytest.skip("the file system has no extended attributes")

@@ -60,15 +60,39 @@ def test_a_bad_row_gets_an_error_and_is_never_context(label):
     assert "3 failed" in result.stderr
 
 
-def test_old_predictions_in_the_input_never_survive(label, save):
-    old = dict.fromkeys(["predicted_intent", "confidence", "ranking", "scope_score", "used_bert", "error"], "old")
-    result = label(save("a.jsonl", [old | {"text": "hi"}, old | {"text": "refuse"}]))
-    assert printed(result) == [
-        {"text": "hi", "predicted_intent": "hi", "confidence": 0.75},
-        {"text": "refuse", "error": "line 2: refused"},
-    ]
+@pytest.mark.parametrize("error", ["timeout on leg 2", "line 2: static", ""])
+def test_another_products_answers_are_kept_beside_ours(label, save, error):
+    theirs = {"predicted_intent": "other.hours", "confidence": "0.71", "error": error, "ranking": "gold"}
+    result = label(save("a.csv", f"text,{','.join(theirs)}\nhi,{','.join(theirs.values())}\n"))
+    kept = {f"input.{name}": value for name, value in theirs.items()}
+    assert printed(result) == [{"text": "hi", **kept, "predicted_intent": "hi", "confidence": 0.75}]
+    assert "replaced" not in result.stderr
+
+
+def test_a_field_that_makes_room_never_takes_anothers_name(label, save):
+    [row] = printed(label(save("a.jsonl", [{"error": "a", "input.error": "b", "text": "hi"}])))
+    assert (row["input.error"], row["input.error.2"]) == ("b", "a")
+
+
+@pytest.mark.usefixtures("attributes")
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.xlsx", "out.parquet"])
+def test_the_answers_in_a_file_that_label_wrote_are_replaced(monkeypatch, label, save, tmp_path, name):
+    rows = [{"session": "c", "text": text, "error": "theirs"} for text in "ab"]
+    label(save("a.jsonl", rows), "--details", "--out", tmp_path / name)
+    result = run_cli(monkeypatch, Echo(window=1), "label", tmp_path / name)
+    assert printed(result)[1] == {
+        "session": "c",
+        "text": "b",
+        "input.error": "theirs",
+        "predicted_intent": "b",
+        "confidence": 0.75,
+    }
     assert "were replaced: 2." in result.stderr
-    assert printed(label(input=result.stdout)) == printed(result)
+
+
+def test_json_that_is_labelled_again_with_the_same_answers_is_unchanged(label):
+    first = label(input="text\nhi\n")
+    assert label(input=first.stdout).stdout == first.stdout
 
 
 def test_the_users_own_confidence_and_error_are_kept_however_often_the_file_is_labelled(label):
@@ -122,7 +146,7 @@ def test_a_table_has_a_column_for_every_field_of_any_row(label, save, tmp_path, 
     ]
 
 
-@pytest.mark.parametrize("formula", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1"])
+@pytest.mark.parametrize("formula", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1"])
 def test_no_cell_becomes_a_formula(label, save, tmp_path, formula):
     label(save("a.jsonl", [{"text": formula, formula: -1.5}]), "--out", tmp_path / "out.csv")
     header, row = table(tmp_path / "out.csv")

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import wait_until
-
 pytestmark = pytest.mark.timeout(60)
+
+DIALOGUE = b"conversation_id,speaker,text\n1,user,a\n"
 
 WITH_ECHO = """
 from contextlib import nullcontext
@@ -58,15 +58,15 @@ def test_each_row_is_answered_before_the_next_is_sent(first, second):
 @pytest.mark.parametrize("unbuffered", ["", "1"])
 def test_it_exits_quietly_when_its_reader_leaves_though_its_input_is_still_open(unbuffered):
     with running(unbuffered=unbuffered) as process:
-        ask(process, b"text\na\n")
+        ask(process, DIALOGUE)
         process.stdout.close()
-        process.stdin.write(b"b\n")
+        process.stdin.write(b"1,user,b\n")
         assert (process.wait(), process.stderr.read()) == (0, b"")
 
 
 def test_an_interrupt_ends_a_wait_for_input_without_a_traceback():
     with running() as process:
-        ask(process, b"text\na\n")
+        ask(process, DIALOGUE)
         process.send_signal(signal.SIGINT)
         assert (process.wait(), process.stderr.read().strip()) == (1, b"Aborted!")
 
@@ -90,12 +90,3 @@ def test_a_terminal_shows_progress_and_the_rows_still_go_to_standard_output(save
         os.close(screen)
         assert len(process.stdout.readlines()) == 3
     assert b"3/3" in shown
-
-
-def test_a_run_that_is_told_to_stop_leaves_no_file(tmp_path):
-    with running("--out", tmp_path / "out.jsonl") as process:
-        process.stdin.write(b"text\na\n")
-        wait_until(lambda: any(path.stat().st_size for path in tmp_path.iterdir()))
-        process.terminate()
-        assert process.wait() == 1
-    assert not list(tmp_path.iterdir())

@@ -1,7 +1,6 @@
 """`nlu-cli label`."""
 
 import gc
-import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -54,8 +53,6 @@ def label(
         raise click.UsageError("--look-ahead goes with --model. A server never reads later turns.")
     if problem := output_problem(file, out):
         raise click.UsageError(problem)
-    # Leaving by an exception removes a half-written file, as when a pod is evicted.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A bar would be drawn over rows that are printed on the same screen.
     bar_wanted = bool(out) or not sys.stdout.isatty()
     try:

@@ -6,11 +6,13 @@ from importlib import import_module
 
 import click
 
-from nlu_data.errors import UserError
+from nlu_cli.signals import interrupted_by_signals
+from nlu_data.errors import OutputError, UserError
 
 _COMMANDS = ["sample", "train", "evaluate", "threshold", "label", "chat", "serve", "export"]
 # These give their cores to whole batches. NumPy's own threads would only spin as they start, one on each core.
 _ONE_NUMPY_THREAD = {"label", "chat", "serve"}
+_WRITING_NO_FILE = {"chat", "serve"}
 
 
 class _ToStandardError(logging.Handler):
@@ -33,6 +35,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
+        except OutputError as error:
+            raise click.UsageError(str(error)) from error
         except UserError as error:
             raise click.ClickException(str(error)) from error
 
@@ -44,3 +48,5 @@ def main(context: click.Context) -> None:
     """Train, serve and run a model that labels the turns of dialogues with intents."""
     if context.invoked_subcommand in _ONE_NUMPY_THREAD:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if context.invoked_subcommand not in _WRITING_NO_FILE:
+        context.with_resource(interrupted_by_signals())

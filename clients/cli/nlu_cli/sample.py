@@ -58,11 +58,10 @@ def sample(
     from nlu_data.formats.lines import count_lines
     from nlu_data.output import output_problem
     from nlu_data.sampling.sample_file import Request, sample_file
-    from nlu_data.sampling.sheet import overwrite_problem
 
     if model and encoder:
         raise click.UsageError("Give --model or --encoder, not both: a model has its own encoder.")
-    if problem := output_problem(file, out) or overwrite_problem(out):
+    if problem := output_problem(file, out):
         raise click.UsageError(problem)
     bar_wanted = bool(out) or not sys.stdout.isatty()
     try:

@@ -1,0 +1,99 @@
+import shutil
+from functools import partial
+
+import openpyxl
+import pytest
+from click.testing import CliRunner
+
+from nlu_cli.main import main
+from tests.data.fakes import Echo, run_cli
+
+LABELLED = "text,intent\nhi,greet\nyes,confirm\nyes,\n,\nrefuse,other\n"
+
+
+@pytest.fixture
+def label(monkeypatch):
+    return partial(run_cli, monkeypatch, Echo(), "label")
+
+
+def sample(*arguments):
+    return CliRunner().invoke(main, ["sample", *map(str, arguments)], catch_exceptions=False)
+
+
+def assert_refused(command, source, out):
+    before = out.read_bytes()
+    result = command(source, "--out", out)
+    assert (result.exit_code, out.read_bytes()) == (2, before)
+    assert "may hold labels" in result.stderr
+
+
+def save_anew(path):
+    """As a spreadsheet saves, and as a copy is made: with no extended attributes."""
+    shutil.copyfile(path, path.with_name("saved")).replace(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("sheet.csv", LABELLED),
+        ("sheet.csv", "text,intent,predicted_intent,confidence\nbye,leave,x,0.5\n"),
+        ("sheet.csv", "what time is it,ask_time\nbook a table,book\n"),
+        ("sheet.csv", "text;Label\ncafé;order\n".encode("cp1252")),
+        ("sheet.jsonl", [{"said": "hi", "tag": "greet"}]),
+        ("sheet.json", [{"messages": [{"role": "user", "content": "hi", "intent": "greet"}]}]),
+    ],
+)
+def test_no_command_replaces_a_file_that_may_hold_labels(label, save, name, content):
+    for command in (label, sample):
+        assert_refused(command, save("a.csv", LABELLED), save(name, content))
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv.gz", "out.xlsx", "out.parquet"])
+def test_label_replaces_its_own_output_whose_labels_are_the_inputs(label, save, tmp_path, name):
+    source, out = save("a.csv", LABELLED.replace("text", "Said") + "a,b,c\n"), tmp_path / name
+    for _ in range(2):
+        assert "2 failed" in label(source, "--out", out, "--text-column", "Said").stderr
+        save_anew(out)
+    assert_refused(partial(label, "--text-column", "Said"), save("b.csv", "Said\nhi\n"), out)
+    assert_refused(sample, source, out)
+
+
+@pytest.mark.usefixtures("attributes")
+def test_label_runs_again_on_a_pipe_or_on_an_input_whose_labels_were_corrected(label, save, tmp_path):
+    for content in ("text,intent\nhi,gret\n", "text,intent\nhi,greet\n"):
+        assert label("--out", tmp_path / "piped.csv", input=content).exit_code == 0
+        assert label(save("a.csv", content), "--out", tmp_path / "out.csv").exit_code == 0
+
+
+def typed_into(path, cells):
+    book = openpyxl.load_workbook(path)
+    for cell, value in cells.items():
+        book.active[cell] = value
+    book.save(path)
+
+
+@pytest.mark.parametrize("cells", [{"B4": "confirm"}, {"B2": "hello"}, {"F1": "right", "F2": "hello"}])
+def test_what_was_typed_into_an_output_is_never_lost(label, save, tmp_path, cells):
+    source, out = save("a.csv", LABELLED), tmp_path / "out.xlsx"
+    label(source, "--out", out)
+    typed_into(out, cells)
+    save_anew(out)
+    assert_refused(label, source, out)
+
+
+@pytest.mark.usefixtures("attributes")
+def test_a_prediction_that_was_corrected_in_place_is_never_lost(label, save, tmp_path):
+    source, out = save("a.csv", "text\nhi\n"), tmp_path / "out.xlsx"
+    label(source, "--out", out)
+    typed_into(out, {"B2": "greet"})
+    assert_refused(label, source, out)
+
+
+def test_labels_that_are_saved_during_a_run_are_never_lost(monkeypatch, save, tmp_path):
+    class Slow(Echo):
+        def label_runs(self, runs, ranking_size):
+            save("out.csv", LABELLED)
+            return super().label_runs(runs, ranking_size)
+
+    result = run_cli(monkeypatch, Slow(), "label", save("a.csv", "text\nhi\n"), "--out", tmp_path / "out.csv")
+    assert (result.exit_code, (tmp_path / "out.csv").read_text()) == (2, LABELLED)
