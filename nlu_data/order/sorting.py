@@ -10,6 +10,7 @@ from nlu_data.errors import DataError
 from nlu_data.formats.records import Row
 from nlu_data.formats.source import Source
 from nlu_data.order.moments import Moment, read_moment
+from nlu_data.order.timelines import Timelines
 from nlu_data.scratch import Scratch
 
 _ROWS = "rows (position INTEGER PRIMARY KEY, conversation, day_first, month_first, row)"
@@ -39,14 +40,17 @@ SELECT coalesce(moved.row, rows.row) FROM rows
 LEFT JOIN moves ON moves.place = rows.position LEFT JOIN rows AS moved ON moved.position = moves.position
 ORDER BY rows.position
 """
+_SHIFT = "UPDATE rows SET day_first = day_first + ?, month_first = month_first + ? WHERE position = ?"
 _USE_ISO = "write the dates as 2024-01-31"
 
 
 def sort_turns(source: Source, rows: Iterable[Row], column: str) -> Iterator[Row]:
     """A conversation's turns trade places among themselves, so a file that is in order comes out as it went in."""
-    with closing(Scratch(_ROWS)) as disk:
+    with closing(Scratch(_ROWS)) as disk, closing(Timelines(source, column)) as timelines:
         numbered = (row._replace(position=position) for position, row in enumerate(rows, start=1))
-        disk.run_each("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?)", (_stored(row, column) for row in numbered))
+        records = (_stored(row, column, timelines) for row in numbered)
+        disk.run_each("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?)", records)
+        disk.run_each(_SHIFT, timelines.corrections())
         readings = _readings(source, disk, column)
         for reading in readings:
             disk.run(_RANK.format(reading=reading))
@@ -58,20 +62,21 @@ def sort_turns(source: Source, rows: Iterable[Row], column: str) -> Iterator[Row
         yield from (pickle.loads(stored) for (stored,) in disk.stream(_SORTED))
 
 
-def _stored(row: Row, column: str) -> tuple[Any, ...]:
+def _stored(row: Row, column: str, timelines: Timelines) -> tuple[Any, ...]:
     if row.conversation_id:
         try:
-            return row.conversation_id, *_moment(row, column), pickle.dumps(row)
+            return row.conversation_id, *_moment(row, column, timelines), pickle.dumps(row)
         except DataError as error:
             row = Row(row.line, row.fields, problem=str(error), position=row.position)
     return None, None, None, pickle.dumps(row)
 
 
-def _moment(row: Row, column: str) -> Moment:
+def _moment(row: Row, column: str, timelines: Timelines) -> Moment:
     name = column if column in row.fields else next((n for n in row.fields if name_key(n) == name_key(column)), None)
     if name is None:
         raise DataError(f"--order-by names {column!r}, which this row lacks (found {list_names(row.fields)})")
     if moment := read_moment(row.fields[name]):
+        timelines.add(row, row.fields[name], moment)
         return moment
     held = "" if row.fields[name] is None else str(row.fields[name])[:40]
     raise DataError(f"{name!r} holds {held!r}: to be put in order, a turn needs a number or a time there")
