@@ -1,4 +1,4 @@
-"""A short cut through an uncased BERT tokenizer, which tracks offsets at several times the cost of finding the ids."""
+"""A short cut through uncased BERT in tokenizers 0.x, which tracks offsets at several times the cost of the ids."""
 
 import re
 from collections.abc import Callable

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence, Sized
 from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -14,19 +15,24 @@ from nlu_server.spelling import Speller
 
 Ids = list[int]
 
+# No vocabulary has this word or can spell it, so it gives the unknown token, which tokenizers 1.x does not name.
+_NO_WORD = "\N{CYRILLIC LETTER MULTIOCULAR O}" * 101
+
 
 class TokenReader:
     """A tokenizer that keeps the start and the end of a text that is too long."""
 
     def __init__(self, tokenizer: Tokenizer, max_tokens: int, lexicon: Sequence[str] = ()) -> None:
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        # A user who types "[SEP]" has typed text.
-        tokenizer.encode_special_tokens = True
-        self.tokenizer = tokenizer
+        # The file's own padding and truncation are turned off. A user who types "[SEP]" has typed text.
+        if hasattr(tokenizer, "compile"):
+            self.tokenizer, self._plain = cast(Tokenizer, _Compiled(tokenizer.compile())), None
+        else:
+            tokenizer.no_padding()
+            tokenizer.no_truncation()
+            tokenizer.encode_special_tokens = True
+            self.tokenizer, self._plain = tokenizer, PlainText(tokenizer) if PlainText.suits(tokenizer) else None
         self.max_tokens = max_tokens
-        self.speller = Speller(lexicon, partial(is_whole, tokenizer)) if lexicon else None
-        self._plain = PlainText(tokenizer) if PlainText.suits(tokenizer) else None
+        self.speller = Speller(lexicon, partial(is_whole, self.tokenizer)) if lexicon else None
 
     @classmethod
     def load(cls, path: Path, max_tokens: int, lexicon: Sequence[str] = ()) -> "TokenReader":
@@ -49,6 +55,15 @@ class TokenReader:
         return [ids[:half] + ids[-half:] if len(ids) > most else ids for ids in rows], truncated
 
 
+class _Compiled:
+    """tokenizers 1.x, behind the two calls of 0.x that serving makes. The `train` extra always installs 0.x."""
+
+    def __init__(self, compiled: Any) -> None:
+        options = {"padding": None, "truncation": None, "encode_special_tokens": True}
+        self.encode = partial(compiled.encode, **options)
+        self.encode_batch_fast = partial(compiled.encode_batch, **options)
+
+
 def _ends(text: str, count: int) -> str:
     """The first and the last so many words. A visible one is a token or more, so those between would be cut."""
     words = text.split()
@@ -56,8 +71,8 @@ def _ends(text: str, count: int) -> str:
 
 
 def is_whole(tokenizer: Tokenizer, word: str) -> bool:
-    tokens = tokenizer.encode(word, add_special_tokens=False).tokens
-    return len(tokens) == 1 and tokens[0] != getattr(tokenizer.model, "unk_token", None)
+    ids = tokenizer.encode(word, add_special_tokens=False).ids
+    return len(ids) == 1 and ids != tokenizer.encode(_NO_WORD, add_special_tokens=False).ids
 
 
 def pad(rows: Sequence[Ids]) -> dict[str, Array]:

@@ -1,40 +1,18 @@
-"""What is built holds what it should, and works when installed far from the checkout."""
+"""What is built holds what it should."""
 
-import json
-import re
-import shutil
-import sys
 import tarfile
-import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from tests.deploy.programs import ROOT, Program, run
-from tests.servers import LOOPBACK, free_port
-from tests.tiny import EXAMPLE
+from tests.deploy.programs import ROOT, run
+from tests.packaging.installation import PYPROJECT, Installation
 
 pytestmark = pytest.mark.slow
 
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
-PACKAGES = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
-VERSION = PROJECT["project"]["version"]
-
-
-@pytest.fixture(scope="module")
-def dist(tmp_path_factory):
-    """The sdist, and the wheel that is built from it."""
-    folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--outdir", folder, ROOT)
-    return folder
-
-
-@pytest.fixture
-def venv(tmp_path):
-    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    yield tmp_path / "venv"
-    shutil.rmtree(tmp_path / "venv")
+PACKAGES = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+VERSION = PYPROJECT["project"]["version"]
 
 
 def sources(package):
@@ -57,52 +35,7 @@ def test_the_sdist_holds_the_packages_and_the_api_and_little_else(dist):
     assert names - {"PKG-INFO", ".gitignore"} == others.union(*map(sources, PACKAGES))
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installation_serves_and_labels_and_with_the_extra_it_trains(
-    source, dist, venv, tmp_path, tiny_model, tiny_encoder
-):
+def test_it_installs_from_a_git_url(tmp_path):
     # Older pips refuse a git URL that names no host.
-    url = next(dist.glob("*.whl")).as_uri() if source == "wheel" else f"git+file://localhost{ROOT}"
-    cli = venv / "bin" / "nlu-cli"
-    data = tmp_path / "data.csv"
-    data.write_text("".join((EXAMPLE / "train.csv").read_text().splitlines(keepends=True)[:21]))
-    train = cli, "train", data, "--encoder", tiny_encoder, "--out", "model"
-
-    def install(name):
-        pinned = "--constraint", ROOT / "constraints.txt"
-        run("pip", "--python", venv, "install", "--no-compile", *pinned, f"{name} @ {url}", cwd=tmp_path)
-
-    def serves_and_labels(model):
-        def label(*source):
-            rows = run(cli, "label", data, *source, cwd=tmp_path).stdout.splitlines()
-            return [json.loads(row)["predicted_intent"] for row in rows]
-
-        port = free_port()
-        with Program(cli, "serve", "--model", model, "--port", port, cwd=tmp_path) as server:
-            server.wait_until(lambda: '"ready"' in server.output, "the server")
-            intents = label("--server", f"{LOOPBACK}:{port}")
-        assert any(intents) and intents == label("--model", model)
-
-    install("dialog-nlu")
-    assert not list(venv.glob("lib/*/site-packages/torch"))
-    assert VERSION in run(cli, "--version").stdout
-    serves_and_labels(tiny_model)
-    for command in (train, (cli, "export", tiny_model)):
-        refused = run(*command, cwd=tmp_path, check=False)
-        assert refused.returncode == 1 and "[train]" in refused.stderr and "Traceback" not in refused.stderr
-    assert completions(venv, "ex") == ["export"] and completions(venv, "train --preset a") == ["accurate"]
-
-    install("dialog-nlu[train]")
-    run(*train, cwd=tmp_path)
-    serves_and_labels("model")
-
-
-def completions(venv, typed):
-    """What Bash offers, once it has run the manual's line."""
-    line = re.search(r"`(eval .*bash_source.*?)`", (ROOT / "docs" / "install.md").read_text())[1]
-    script = f"""
-        PATH={venv}/bin:$PATH; {line}
-        COMP_WORDS=(nlu-cli {typed}); COMP_CWORD={len(typed.split())}
-        _nlu_cli_completion nlu-cli; echo "${{COMPREPLY[@]}}"
-    """
-    return run("bash", "-c", script).stdout.split()
+    with Installation(tmp_path, "--no-deps", f"dialog-nlu @ git+file://localhost{ROOT}") as installed:
+        assert installed.version("dialog-nlu") == VERSION

@@ -1,0 +1,54 @@
+"""A small tokenizer of each family, and texts on which versions of the library might part ways."""
+
+from tokenizers import Tokenizer
+from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPETokenizer, SentencePieceUnigramTokenizer
+from tokenizers.processors import TemplateProcessing
+
+from nlu_trainer.recipe import RmcnnSettings
+from nlu_trainer.words import make_words
+from tests.tiny import EXAMPLE
+
+TEXTS = [
+    "Book a table, please!",
+    "book a tabel pleaes",
+    "they didn't, and don\N{RIGHT SINGLE QUOTATION MARK}t",
+    "a [SEP] b [CLS][UNK] [PAD] ##ing",
+    "crème brûlée, cre\N{COMBINING GRAVE ACCENT}me, Straße, İstanbul",
+    "我要退款 नमस्ते مرحبا 👍🏽",
+    "  tab\tline\nnull\0 \N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE} ",
+    "x" * 101,
+    "a table for two " * 40,
+    "",
+]
+
+READ = """
+import json, sys
+from nlu_server.tokens import TokenReader, is_whole
+
+texts = json.load(sys.stdin)
+for file in sys.argv[1:]:
+    reader = TokenReader.load(file, 48, ["table", "please"])
+    print(file, [is_whole(reader.tokenizer, word) for word in ("table", "tabel", "退款")])
+    print(*zip(*reader.read(texts)), *(reader.read([text], mend=False) for text in texts), sep="\\n")
+"""
+
+
+def write_tokenizers(folder):
+    """Each file asks for padding and truncation, as many on the Hugging Face Hub do."""
+    lines = (EXAMPLE / "train.csv").read_text().splitlines()
+    markers = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
+    tokenizers = {"words": make_words(lines, RmcnnSettings(tokens="words"))[0]}
+    for name, learner, options in [
+        ("uncased", BertWordPieceTokenizer(), {}),
+        ("cased", BertWordPieceTokenizer(lowercase=False), {}),
+        ("bytes", ByteLevelBPETokenizer(), {}),
+        ("unigram", SentencePieceUnigramTokenizer(), {"unk_token": "[UNK]"}),
+    ]:
+        learner.train_from_iterator(lines, vocab_size=800, special_tokens=markers, show_progress=False, **options)
+        tokenizers[name] = Tokenizer.from_str(learner.to_str())
+        tokenizers[name].post_processor = TemplateProcessing("[CLS] $A [SEP]", None, [("[CLS]", 2), ("[SEP]", 3)])
+    for name, tokenizer in tokenizers.items():
+        tokenizer.enable_padding(length=20)
+        tokenizer.enable_truncation(8)
+        tokenizer.save(str(folder / f"{name}.json"))
+    return [folder / f"{name}.json" for name in tokenizers]
