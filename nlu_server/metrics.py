@@ -26,6 +26,7 @@ STREAMS = Gauge("nlu_open_streams", "Open StreamTurns calls.")
 
 UP = Gauge("nlu_dependency_up", "1 if the last check passed.", ["dependency"])
 MODEL = Gauge("nlu_model_info", "1 for the model that is being served.", ["version"])
+TRITON_DEVICE = Gauge("nlu_triton_device", "Server processes whose model Triton runs on this device.", ["device"])
 MODEL_LOADS = Counter("nlu_model_loads", "Attempts to take a new model.", ["outcome"])
 
 

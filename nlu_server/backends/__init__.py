@@ -36,7 +36,7 @@ class Backend(Protocol):
         """Return a graph's outputs, in order, for at most `MAX_BATCH` rows. May raise `UnavailableError`."""
 
     def check(self) -> None:
-        """Raise `UnavailableError` unless every graph can be run now."""
+        """Raise `UnavailableError` unless every graph can be run now: being loaded is not enough."""
 
     def close(self) -> None:
         """Let go of memory and connections."""

@@ -5,6 +5,7 @@ stricter where libtorch would go on with a guess: it matches by name, never call
 """
 
 import json
+import os
 from pathlib import Path
 
 import torch
@@ -21,6 +22,7 @@ class TritonPythonModel:
         self.arguments = [argument.name for argument in self.module.forward.schema.arguments[1:]]
         if sorted(self.arguments) != sorted(tensor["name"] for tensor in config["input"]):
             raise ValueError(f"the config's inputs are not forward()'s arguments {self.arguments}")
+        self.fault = Path(os.environ.get("STAND_IN_FAULT", "/dev/null/none"))
         self.outputs = config["output"]
         self.optimise = config["parameters"].get("DISABLE_OPTIMIZED_EXECUTION", {}).get("string_value") != "true"
 
@@ -30,6 +32,8 @@ class TritonPythonModel:
             [torch.from_dlpack(triton.get_input_tensor_by_name(request, name).to_dlpack()) for request in requests]
             for name in self.arguments
         ]
+        if self.fault.exists():
+            raise RuntimeError(f"CUDA error: an illegal memory access on {[part[0].tolist() for part in parts]}")
         with torch.inference_mode(), torch.jit.optimized_execution(self.optimise):
             results = self.module(*map(torch.cat, parts))
         results = results if isinstance(results, tuple) else (results,)

@@ -43,7 +43,8 @@ class Triton:
         self.address = f"127.0.0.1:{self.port}"
         self.log = scratch / "triton.log"
         self._backends = scratch / "backends"
-        self._environment = os.environ | install_backends(self._backends)
+        self._fault = scratch / "fault"
+        self._environment = os.environ | install_backends(self._backends) | {"STAND_IN_FAULT": str(self._fault)}
         self._process = None
 
     def __enter__(self):
@@ -98,6 +99,15 @@ class Triton:
             yield
         finally:
             self._signal(signal.SIGCONT)
+
+    @contextmanager
+    def failing(self):
+        """Its models stay loaded and ready, and fail every call with an error that quotes the inputs."""
+        self._fault.touch()
+        try:
+            yield
+        finally:
+            self._fault.unlink()
 
     def kill(self):
         if self._process.poll() is None:
