@@ -15,14 +15,17 @@ from benchmarks.reliability.models import models_option, train_tiny_models
 from benchmarks.reliability.trial import Outcome, Plan, run_trial
 
 STRIKES: dict[strikes.Strike, int] = {
-    strikes.kill_a_server: 10,
+    strikes.kill_a_server: 8,
     strikes.drain_a_server: 4,
     strikes.freeze_a_server: 6,
-    strikes.cut_connections: 15,
+    strikes.cut_connections: 12,
     strikes.restart_redis_empty: 6,
-    strikes.fail_over_sentinel: 6,
+    strikes.fail_over_sentinel: 5,
+    strikes.fail_over_one_address: 4,
     strikes.restart_triton: 2,
-    strikes.swap_the_model: 11,
+    strikes.silence_triton: 2,
+    strikes.fail_every_model_call: 2,
+    strikes.swap_the_model: 9,
 }
 CLIENTS: dict[str, Callable[[str], Caller]] = {"sdk": SdkCaller, "control": PlainCaller}
 
@@ -41,12 +44,12 @@ def report(outcome: Outcome) -> None:
     findings = outcome.findings
     for strike, counts in sorted(outcome.in_flight.items(), key=lambda item: list(STRIKES).index(item[0])):
         struck = f"{sum(map(bool, counts))} of {len(counts)} struck, with {sum(counts):,} turns in flight"
-        click.echo(f"{strike.__name__.replace('_', ' '):20} {struck}")
+        click.echo(f"{strike.__name__.replace('_', ' '):22} {struck}")
     for name, turns in [*outcome.repairs.items(), *((harm, findings.harms[harm]) for harm in HARMS)]:
-        click.echo(f"{name:20} {turns:,} turns")
+        click.echo(f"{name:22} {turns:,} turns")
     for version, answers in findings.answers_by_model.items():
-        click.echo(f"model {version:14} {answers:,} answers, interim ones included")
-    click.echo(f"largest difference   {findings.largest_difference:.1e} in confidence")
+        click.echo(f"model {version:16} {answers:,} answers, interim ones included")
+    click.echo(f"largest difference     {findings.largest_difference:.1e} in confidence")
     for error, times in outcome.errors.most_common(5):
         click.echo(f"{times} times: {error}")
 
@@ -61,7 +64,7 @@ def report(outcome: Outcome) -> None:
 def main(
     models: Sequence[Path] | None, conversations: int, length: int, seed: int, clients: Sequence[str], triton: bool
 ) -> None:
-    plan = Plan(conversations, length, STRIKES if triton else STRIKES | {strikes.restart_triton: 0}, seed)
+    plan = Plan(conversations, length, STRIKES if triton else STRIKES | dict.fromkeys(strikes.NEED_TRITON, 0), seed)
     failures = []
     with tempfile.TemporaryDirectory() as scratch:
         models = models or train_tiny_models(Path(scratch))

@@ -31,7 +31,7 @@ class SdkCaller:
         self._client = AsyncClient(address, timeout=TIMEOUT)
 
     async def say(self, conversation_id: str, said: Said, interim: bool) -> Prediction | None:
-        conversation = self._client.conversation(conversation_id)
+        conversation = self._client.conversation(conversation_id, shared=False)
         return await (conversation.interim(*said) if interim else conversation.say(*said))
 
     async def close(self) -> None:

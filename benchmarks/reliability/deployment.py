@@ -25,16 +25,24 @@ class Route:
 
 
 class Deployment:
-    """Two servers that share Redis. With `with_triton`, the first runs its model there and the second in-process."""
+    """Two servers that share Redis, the first through Sentinel and the second through one address.
+
+    With `with_triton`, the first runs its model there, through `triton_endpoint`.
+    """
 
     def __init__(self, stack: ExitStack, scratch: Path, models: Sequence[Path], with_triton: bool) -> None:
         self.link = ModelLink(scratch, models)
         self.redis = RedisPair(stack)
         self.triton = stack.enter_context(_triton(scratch, models)) if with_triton else None
+        self.triton_endpoint = self.triton and stack.enter_context(closing(Proxy(self.triton.port)))
+        dependencies = [
+            (self.redis.sentinel_url, self.triton_endpoint and self.triton_endpoint.address),
+            (f"redis://{self.redis.endpoint.address}", None),
+        ]
         # Each takes a new model only when it is told to, so that the two often hold different ones.
         self.servers = [
-            stack.enter_context(Server(self.link.path, redis=self.redis.url, triton=triton, reload_interval=0))
-            for triton in (self.triton and self.triton.address, None)
+            stack.enter_context(Server(self.link.path, redis=redis, triton=triton, reload_interval=0))
+            for redis, triton in dependencies
         ]
         self.routes = [Route(stack.enter_context(closing(Proxy(None)))) for _ in range(_ROUTES)]
         self.balance()

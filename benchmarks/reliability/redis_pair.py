@@ -1,14 +1,20 @@
-"""A Redis master and its replica under Sentinel, and the two ways in which they lose turns."""
+"""A Redis master and its replica under Sentinel and behind one address, and the ways in which they lose turns."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
+from redis import ResponseError
+
+from tests.client.proxy import Proxy
 from tests.servers import LOOPBACK, Redis, wait_until
 from tests.topologies import sentinel_config, url_of, wait_for_copy
 
 
 class RedisPair:
-    """`master` and `replica` are true once `mend` has returned."""
+    """`master` and `replica` are true once `mend` has returned.
+
+    `endpoint` is a managed service's one address: new connections lead to the master, and old ones stay where they are.
+    """
 
     def __init__(self, stack: ExitStack) -> None:
         self.master = stack.enter_context(Redis())
@@ -16,7 +22,8 @@ class RedisPair:
         # Before Sentinel starts, or it would take ten seconds to find the replica.
         self._replicate()
         self._sentinel = stack.enter_context(Redis(*sentinel_config(self.master), sentinel=True))
-        self.url: str = url_of("sentinel", [self._sentinel], "/main")
+        self.sentinel_url: str = url_of("sentinel", [self._sentinel], "/main")
+        self.endpoint = stack.enter_context(closing(Proxy(self.master.port)))
         wait_until(lambda: self._sentinel.client.sentinel_slaves("main"), "Sentinel to find the replica")
 
     @contextmanager
@@ -26,13 +33,24 @@ class RedisPair:
             self.master.client.client_kill_filter(_type="replica")
             yield
 
+    def ask_for_failover(self) -> None:
+        def accepted() -> bool:
+            # Sentinel may not have heard from the replica since the last fault.
+            with suppress(ResponseError):
+                return bool(self._sentinel.client.sentinel_failover("main"))
+            return False
+
+        wait_until(accepted, "Sentinel to start a failover")
+
     def wait_for_promotion(self) -> None:
         wait_until(lambda: self._master_port() == self.replica.port, "Sentinel to promote the replica")
+        self.endpoint.target = self.replica.port
 
     def mend(self) -> None:
         """Have one node copy the other again, whichever Sentinel has made the master."""
         if wait_until(self._master_port, "Sentinel to settle") == self.replica.port:
             self.master, self.replica = self.replica, self.master
+        self.endpoint.target = self.master.port
         self._replicate()
 
     def _master_port(self) -> int | None:

@@ -69,6 +69,16 @@ def fail_over_sentinel(deployment: Deployment, chance: random.Random, lands: Lan
     redis.mend()
 
 
+def fail_over_one_address(deployment: Deployment, chance: random.Random, lands: Lands) -> None:
+    """The old master becomes a replica and keeps its connections. What it took since the promotion is lost."""
+    redis = deployment.redis
+    redis.ask_for_failover()
+    lands(deployment.routes)
+    redis.wait_for_promotion()
+    redis.mend()
+    wait_until(lambda: redis.endpoint.ports_in_use() == {redis.master.port}, "the server to leave the old master")
+
+
 def restart_triton(deployment: Deployment, chance: random.Random, lands: Lands) -> None:
     assert deployment.triton
     server = deployment.servers[0]
@@ -78,10 +88,33 @@ def restart_triton(deployment: Deployment, chance: random.Random, lands: Lands) 
     wait_until(server.is_serving, "the server to find Triton again")
 
 
+def silence_triton(deployment: Deployment, chance: random.Random, lands: Lands) -> None:
+    """Its connection stays open and carries nothing, while a new one would be answered."""
+    endpoint, server = deployment.triton_endpoint, deployment.servers[0]
+    assert endpoint
+    accepted = endpoint.accepted
+    endpoint.go_silent()
+    lands(deployment.routes_to(server))
+    wait_until(lambda: endpoint.accepted > accepted and server.is_serving(), "the server to connect to Triton again")
+
+
+def fail_every_model_call(deployment: Deployment, chance: random.Random, lands: Lands) -> None:
+    """It lasts until the server's health says so."""
+    assert deployment.triton
+    server = deployment.servers[0]
+    with deployment.triton.failing():
+        lands(deployment.routes_to(server))
+        wait_until(lambda: not server.is_serving("routing"), "the server to notice")
+    wait_until(server.is_serving, "the server to recover")
+
+
 def swap_the_model(deployment: Deployment, chance: random.Random, lands: Lands) -> None:
     server = chance.choice(deployment.servers)
     deployment.link.swap(server)
     lands(deployment.routes_to(server))
+
+
+NEED_TRITON: tuple[Strike, ...] = (restart_triton, silence_triton, fail_every_model_call)
 
 
 def _replace_a_server(deployment: Deployment, chance: random.Random, lands: Lands, gently: bool) -> None:

@@ -14,7 +14,7 @@ from benchmarks.reliability.callers import Caller, PlainCaller
 from benchmarks.reliability.deployment import Deployment, Route
 from benchmarks.reliability.pace import Pace
 from benchmarks.reliability.scripts import make_script
-from benchmarks.reliability.strikes import Strike, restart_triton
+from benchmarks.reliability.strikes import NEED_TRITON, Strike
 from nlu_client import ClientError
 from nlu_server.pipeline import Pipeline
 from nlu_server.stores import KEPT_TURNS
@@ -47,7 +47,7 @@ async def run_trial(scratch: Path, models: Sequence[Path], plan: Plan, connect: 
     chance = random.Random(plan.seed)
     records = [Record(make_script(plan.length, chance)) for _ in range(plan.conversations)]
     with ExitStack() as processes:
-        deployment = Deployment(processes, scratch, models, with_triton=bool(plan.strikes.get(restart_triton)))
+        deployment = Deployment(processes, scratch, models, with_triton=any(map(plan.strikes.get, NEED_TRITON)))
         async with AsyncExitStack() as clients, asyncio.TaskGroup() as tasks:
             pace = Pace()
             for number, route in enumerate(deployment.routes):

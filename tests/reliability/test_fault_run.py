@@ -1,13 +1,16 @@
-"""The fault run, small and without Triton, whose restarts take too long."""
+"""The fault run, small and without Triton's restart, which takes too long."""
+
+import sys
 
 import pytest
 
 from benchmarks.faults import STRIKES, shortcomings
 from benchmarks.reliability.callers import PlainCaller, SdkCaller
-from benchmarks.reliability.strikes import cut_connections, restart_triton
+from benchmarks.reliability.strikes import NEED_TRITON, cut_connections, restart_triton
 from benchmarks.reliability.trial import Plan, run_trial
 
-PLAN = Plan(40, 100, dict.fromkeys(STRIKES, 1) | {cut_connections: 2, restart_triton: 0}, seed=0)
+LEFT_OUT = [restart_triton] if sys.platform == "linux" else NEED_TRITON
+PLAN = Plan(40, 100, dict.fromkeys(STRIKES, 1) | {cut_connections: 2} | dict.fromkeys(LEFT_OUT, 0), seed=0)
 
 
 @pytest.fixture
