@@ -1,15 +1,18 @@
 """The memory of batch labelling as a file of interleaved conversations goes by. Prints the figures in docs/data.md.
 
 python -m benchmarks.batch_memory [--rows 10000000] [--conversations 1000000] [--out .jsonl] [--look-ahead]
+                                  [--numbers 0]
 
 Every conversation is open from the file's start to its end. The labeller is a stand-in, which leaves a vector of the
 usual size on each turn and checks the turns that it is given around it, so a forgotten one stops the run.
 """
 
 import argparse
+import csv
+import json
 import resource
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -39,6 +42,25 @@ class StandIn:
         return [[Label("intent", 0.5)] * len(run.turns) for run in runs]
 
 
+def rows(turns: int, conversations: int) -> Iterator[dict[str, object]]:
+    for turn in range(turns):
+        for each in range(conversations):
+            text = f"{turn} is the number of this turn in call {each}"
+            yield {"conversation_id": f"call-{each}", "turn": turn, "speaker": "user", "text": text}
+
+
+def write_input(folder: Path, turns: int, conversations: int, numbers: int) -> Path:
+    path = folder / ("turns.jsonl" if numbers else "turns.csv")
+    with path.open("w", newline="") as file:
+        if numbers:
+            embedding = [round(1 / (1 + each), 6) for each in range(numbers)]
+            file.writelines(json.dumps(row | {"embedding": embedding}) + "\n" for row in rows(turns, conversations))
+        else:
+            file.write("conversation_id,turn,speaker,text\n")
+            csv.writer(file).writerows(row.values() for row in rows(turns, conversations))
+    return path
+
+
 def peak_megabytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 
@@ -49,6 +71,7 @@ def main() -> None:
     parser.add_argument("--conversations", type=int, default=1_000_000)
     parser.add_argument("--out", default=".jsonl", help="The output's extension.")
     parser.add_argument("--look-ahead", action="store_true")
+    parser.add_argument("--numbers", type=int, default=0, help="Read JSON Lines with a list this long in each row.")
     options = parser.parse_args()
     turns = options.rows // options.conversations
     done = 0
@@ -60,12 +83,8 @@ def main() -> None:
             print(f"{done:>12,} rows: peak {peak_megabytes()} MB", flush=True)
 
     with TemporaryDirectory() as name:
-        source, out = Path(name, "turns.csv"), Path(name, f"labelled{options.out}")
-        with source.open("w") as file:
-            file.write("conversation_id,turn,speaker,text\n")
-            for turn in range(turns):
-                for each in range(options.conversations):
-                    file.write(f"call-{each},{turn},user,{turn} is the number of this turn in call {each}\n")
+        source = write_input(Path(name), turns, options.conversations, options.numbers)
+        out = Path(name, f"labelled{options.out}")
         started = time.process_time()
         labeller = StandIn(turns, options.look_ahead)
         tally = label_file(labeller, source, out, advance=advance, look_ahead=options.look_ahead)

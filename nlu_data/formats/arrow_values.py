@@ -48,6 +48,8 @@ def values_of(array: pa.Array) -> list[Any]:
 
 def array_of(values: list[Any], kind: pa.DataType) -> pa.Array:
     """Undo `values_of`."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return pa.ExtensionArray.from_storage(kind, array_of(values, kind.storage_type))
     array = pa.array([_stored(value, kind) for value in values], _buildable(kind))
     return array if array.type == kind else array.cast(kind)
 

@@ -32,8 +32,10 @@ def read_parquet(source: Source, stream: IO[bytes]) -> Iterator[Record]:
         file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         check_expansion(source.name, size, sum(group.total_byte_size for group in groups))
+        names = file.schema_arrow.names
         try:
-            names = column_names(file.schema_arrow.names)
+            # As in JSON, a name stays as it is, even an empty one.
+            names = names if len(set(names)) == len(names) else column_names(names)
         except DataError as error:
             raise DataError(f"{source.name}: {error}") from error
         classes = _class_names(source, file.schema_arrow)

@@ -43,7 +43,7 @@ def _field(name: str, columns: Sequence[str], layout: Layout) -> pa.Field | None
     schema = layout.form.schema
     if schema is None or f"{name}.parts" in columns:
         return None
-    outer = {field.name.strip(): field for field in schema}
+    outer = {field.name: field for field in schema}
     inner = {member.name: member for field in schema if field.name not in columns for member in _members(field)}
     fields = outer | inner if f"record.{name}" in columns else inner | outer
     fields = {f"record.{each}": field for each, field in outer.items()} | fields

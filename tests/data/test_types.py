@@ -32,6 +32,7 @@ COLUMNS = {
     "flag": [True, None, False],
     "nothing": pa.nulls(3),
     "no dates": pa.nulls(3, pa.date32()),
+    " spaced ": pa.array([1, 2, 3], pa.int8()),
     "empty": ["", None, "007"],
     "vector": pa.array([[0.1, 2], [3, 4], [5, None]], pa.list_(pa.float32(), 2)),
     "times": pa.array([[1, None], None, []], pa.large_list(INSTANT)),
@@ -99,12 +100,13 @@ def test_numbered_labels_stay_numbers_and_the_file_keeps_their_names(label):
     assert (got["label"].to_pylist(), got.schema.metadata) == ([1, -1], metadata)
 
 
-def test_row_groups_may_together_have_more_categories_than_their_index_holds(label):
+def test_row_groups_may_together_have_more_categories_than_their_index_holds(label, tmp_path):
     kind = pa.dictionary(pa.int8(), pa.string())
     groups = [pa.array([f"{group} {n}" for n in range(100)], kind) for group in range(3)]
     table = pa.table({"text": pa.chunked_array(groups)})
     got = label(table, "out.parquet")["text"]
-    assert (got.type, got.to_pylist()) == (kind, table["text"].to_pylist())
+    assert got.type == pq.read_table(tmp_path / "in.parquet")["text"].type
+    assert got.to_pylist() == table["text"].to_pylist()
 
 
 def test_messages_keep_the_types_of_their_own_fields_and_their_dialogues(label):
