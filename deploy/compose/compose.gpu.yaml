@@ -12,8 +12,9 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     command:
-      - tritonserver
-      - --model-repository=/models/triton_repo
+      - sh
+      - /scripts/start-triton.sh
+      - /models/triton_repo
       - --disable-auto-complete-config
       - --model-control-mode=poll
       - --repository-poll-secs=5
@@ -24,7 +25,9 @@ services:
       - --metrics-port=8002
     environment:
       NVIDIA_TF32_OVERRIDE: "0"
-    volumes: ["${MODELS:-../../models}:/models:ro"]
+    volumes:
+      - ${MODELS:-../../models}:/models:ro
+      - ../kubernetes/overlays/gpu/start-triton.sh:/scripts/start-triton.sh:ro
     expose: [8000, 8001, 8002]
     networks: [private]
     healthcheck:

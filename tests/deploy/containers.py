@@ -1,6 +1,7 @@
 """Runs a container's command as a local process, with its paths, ports and peers moved to a folder and to loopback."""
 
 import re
+import shlex
 
 from tests.deploy.images import PREFIX, Image
 from tests.deploy.programs import PATH, Program, run
@@ -17,6 +18,7 @@ class Host:
         self.models.mkdir()
         # Local ports, by the addresses that containers use, such as "redis:6379".
         self.services = {}
+        self.triton_env = {"ALLOW_CPU": "true"}
 
     def service_port(self, name, port):
         return self.services.setdefault(f"{name}:{port}", free_port())
@@ -38,12 +40,8 @@ class Container(Program):
         # These two listen on every interface unless they are told otherwise.
         if command[0] == "redis-server":
             command += ["--bind", LOOPBACK]
-        elif command[0] == "tritonserver":
-            backends = host.folder / "backends"
-            self._env |= install_backends(backends)
-            command[0] = HOME / "bin" / "tritonserver"
-            command += [f"--{listener}-address={LOOPBACK}" for listener in ("http", "grpc", "metrics")]
-            command += [f"--backend-directory={backends}", "--allow-gpu-metrics=false", "--allow-vertex-ai=false"]
+        elif "/tritonserver:" in image_name:
+            self._env |= _install_triton(host.folder / "backends") | host.triton_env
         super().__init__(*command, env={"OMP_NUM_THREADS": 1} | self._env, cwd=self._local(image.workdir))
 
     def succeeds(self, command):
@@ -53,3 +51,14 @@ class Container(Program):
     def _local(self, text):
         swaps = {str(old): str(new) for old, new in self._swaps.items()}
         return re.sub(rf"(?<!\w)({'|'.join(map(re.escape, swaps))})(?!\w)", lambda found: swaps[found[0]], text)
+
+
+def _install_triton(backends):
+    """Return an environment in which `tritonserver` is the tests' own, and sees no GPU."""
+    env = install_backends(backends)
+    command = [HOME / "bin" / "tritonserver", f"--backend-directory={backends}"]
+    command += [f"--{listener}-address={LOOPBACK}" for listener in ("http", "grpc", "metrics")]
+    command += ["--allow-gpu-metrics=false", "--allow-vertex-ai=false"]
+    (backends / "tritonserver").write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+    (backends / "tritonserver").chmod(0o755)
+    return env | {"PATH": f"{backends}:{env['PATH']}", "CUDA_VISIBLE_DEVICES": ""}

@@ -84,6 +84,11 @@ class Kubelet(ExitStack):
     def _volume(self, volume):
         if "emptyDir" in volume:
             return self._host.folder
+        if source := volume.get("configMap"):
+            (folder := self._host.folder / source["name"]).mkdir(exist_ok=True)
+            for name, text in self._cluster.call(f"configmaps/{source['name']}")["data"].items():
+                (folder / name).write_text(text)
+            return folder
         self._cluster.call(f"persistentvolumeclaims/{volume['persistentVolumeClaim']['claimName']}")
         return self._host.models
 

@@ -14,6 +14,7 @@ import yaml
 from nlu_client.v1 import nlu_pb2
 from nlu_data.turns import OUT_OF_SCOPE
 from tests.deploy.programs import DEPLOY, Program
+from tests.server.calls import reason, say
 from tests.servers import LOOPBACK, PATIENCE, free_port
 
 pytestmark = pytest.mark.slow
@@ -44,11 +45,11 @@ class Prometheus(Program):
 
 
 def test_each_alert_is_quiet_on_a_healthy_service_and_goes_off_on_its_fault(
-    tmp_path, start_redis, start_server, tiny_model, other_model, example
+    tmp_path, start_redis, start_server, tiny_model, other_model, example, triton_server
 ):
     rules = yaml.safe_load((DEPLOY / "kubernetes" / "monitoring" / "alerts.yaml").read_text())["spec"]
     untested = {rule["alert"] for rule in rules["groups"][0]["rules"]}
-    redis, second_port = start_redis(), free_port()
+    redis, second_port, third_port = start_redis(), free_port(), free_port()
     server = start_server(tiny_model, redis=redis.url, redis_timeout=PATIENCE, max_streams=1)
     turn = nlu_pb2.Turn(conversation_id="call", speaker="user", text="a table for two")
 
@@ -57,8 +58,9 @@ def test_each_alert_is_quiet_on_a_healthy_service_and_goes_off_on_its_fault(
         assert "error" not in summary and "no value" not in summary
         untested.remove(alert)
         assert not untested & prometheus.alerts().keys()
+        return summary
 
-    with Prometheus(tmp_path, rules, [server.metrics_port, second_port]) as prometheus:
+    with Prometheus(tmp_path, rules, [server.metrics_port, second_port, third_port]) as prometheus:
         prometheus.wait_until(lambda: (prometheus.ask("query?query=nlu_model_info") or {}).get("result"), "a scrape")
         prometheus.wait_until(lambda: not prometheus.alerts(), "quiet")
 
@@ -87,8 +89,20 @@ def test_each_alert_is_quiet_on_a_healthy_service_and_goes_off_on_its_fault(
         prometheus.wait_until(lambda: "NluDependencyDown" not in prometheus.alerts(), "the second server")
         goes_off("NluRolloutStuck")
 
+        with_triton = start_server(tiny_model, triton=triton_server.address, metrics_port=third_port)
+        prometheus.wait_until(lambda: "NluTritonOnCpu" in prometheus.alerts(), "the third server")
+        prometheus.wait_until(lambda: "NluDependencyDown" not in prometheus.alerts(), "the third server to be ready")
+        goes_off("NluTritonOnCpu")
+
+        with triton_server.failing():
+            assert "their model" in goes_off("NluDependencyDown")
+            assert {reason(say(with_triton, turn)) for _ in range(50)} == {"unavailable"}
+            goes_off("NluTurnsFailing")
+        prometheus.wait_until(lambda: "NluDependencyDown" not in prometheus.alerts(), "the model to work again")
+        with_triton.kill()
+
         redis.kill()
-        goes_off("NluDependencyDown")
+        prometheus.wait_until(lambda: "their store" in prometheus.alerts().get("NluDependencyDown", ""), "its alert")
         second_redis.kill()
         goes_off("NluDown")
     assert not untested

@@ -63,10 +63,11 @@ def test_a_model_folder_becomes_a_service_that_is_upgraded_and_rolled_back_witho
             caller.expect(version("v2"))
 
             export("v2", "--prune")
-            assert not list(host.models.glob(f"triton_repo/*{version('v1')}*"))
+            old = Manifest.read(host.models / "v1").network_version
+            assert not list(host.models.glob(f"triton_repo/*{old}*"))
             if site.overlay == "gpu":
                 (triton,) = kubelet.pods("triton")
-                wait_until(lambda: f"successfully unloaded 'nlu_{version('v1')}_bert'" in triton.container.output)
+                wait_until(lambda: f"successfully unloaded 'nlu_{old}_bert'" in triton.container.output)
             caller.expect(version("v2"))
 
             export("v1")

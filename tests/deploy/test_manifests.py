@@ -102,6 +102,19 @@ def test_every_container_has_requests_and_a_memory_limit(site):
         assert resources["requests"].keys() >= {"cpu", "memory"} and "memory" in resources["limits"], name
 
 
+def test_a_server_whose_one_process_is_saturated_passes_the_autoscalers_target(site):
+    def cores(quantity):
+        return float(str(quantity).replace("m", "e-3"))
+
+    objects = site.render()
+    request = cores(pods(objects)["server"]["spec"]["containers"][0]["resources"]["requests"]["cpu"])
+    (metric,) = objects["HorizontalPodAutoscaler", "server"]["spec"]["metrics"]
+    target = metric["resource"]["target"]
+    wanted = cores(target["averageValue"]) if "averageValue" in target else request * target["averageUtilization"] / 100
+    # The autoscaler acts only at a tenth over its target. A saturated event loop uses most of one core.
+    assert wanted * 1.1 < min(request, 1) * 0.8
+
+
 def test_each_image_has_one_exact_version_everywhere_and_ours_is_the_packages():
     text = "".join(path.read_text() for path in (DEPLOY / "Dockerfile", *DEPLOY.rglob("*.yaml")))
     found = set(re.findall(r"(?:image:|FROM(?= \S+:)) ([^\s:]+):?(\S*)", text))

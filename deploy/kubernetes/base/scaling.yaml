@@ -10,8 +10,9 @@ spec:
     - type: Resource
       resource:
         name: cpu
-        # Low, since the old replicas keep their streams for minutes after a new one starts.
-        target: {type: Utilization, averageUtilization: 60}
+        # In cores, not as a share of the request: a server's one process can be saturated at one core, whatever its
+        # pod is given. Well under that, since old replicas keep their streams for minutes after a new one starts.
+        target: {type: AverageValue, averageValue: 600m}
   behavior:
     # Each pod that goes makes its clients reconnect.
     scaleDown:

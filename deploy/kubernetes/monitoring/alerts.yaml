@@ -20,6 +20,22 @@ spec:
           annotations:
             summary: "{{ $value }} servers cannot use their {{ $labels.dependency }}."
             description: The servers' `not ready` log lines say why. A full Redis counts as down.
+        - alert: NluTurnsFailing
+          expr: |
+            sum by (namespace) (rate(nlu_errors_total{reason="unavailable"}[5m]))
+              / sum by (namespace) (rate(nlu_turns_total[5m])) > 0.01
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: "{{ $value | humanizePercentage }} of turns are refused as unavailable."
+            description: If the servers are ready, only some calls fail, as with one broken Triton among several.
+        - alert: NluTritonOnCpu
+          expr: count by (namespace) (nlu_triton_device{device="cpu"} > 0)
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: Triton runs the model of {{ $value }} servers on a CPU.
+            description: Triton's log says why it has no GPU. If that is meant, remove this rule.
         - alert: NluOverloaded
           expr: |
             sum by (namespace) (rate(nlu_errors_total{reason="overloaded"}[5m]))

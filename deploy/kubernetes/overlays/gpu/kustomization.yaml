@@ -10,6 +10,8 @@ resources:
   - ../../base
   - triton.yaml
 configMapGenerator:
+  - name: triton
+    files: [start-triton.sh]
   - name: server
     behavior: merge
     literals:

@@ -32,8 +32,10 @@ spec:
           # Its torch must be no older than the trainer's.
           image: nvcr.io/nvidia/tritonserver:26.09-py3
           args:
-            - tritonserver
-            - --model-repository=/models/triton_repo
+            # It fails if Triton finds no GPU, waits for the repository, and ends a Triton whose models stop working.
+            - sh
+            - /scripts/start-triton.sh
+            - /models/triton_repo
             - --disable-auto-complete-config
             # New models load beside the old, with no restart and no second GPU. Nobody can load one over the network.
             - --model-control-mode=poll
@@ -49,6 +51,7 @@ spec:
           env:
             # cuDNN would run the GRUs in TF32, whose three digits are too few to give the CPU's answers.
             - {name: NVIDIA_TF32_OVERRIDE, value: "0"}
+          terminationMessagePolicy: FallbackToLogsOnError
           ports:
             - {name: http, containerPort: 8000}
             - {name: grpc, containerPort: 8001}
@@ -78,7 +81,10 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: models, mountPath: /models, readOnly: true}
+            - {name: scripts, mountPath: /scripts, readOnly: true}
       volumes:
+        - name: scripts
+          configMap: {name: triton}
         - name: models
           persistentVolumeClaim: {claimName: models}
 ---
