@@ -9,7 +9,6 @@ from typing import Protocol, runtime_checkable
 from nlu_data.cores import usable_cores
 from nlu_data.futures import Futures
 from nlu_data.histories import MEMORY_BYTES, Histories
-from nlu_data.missing_context import check_model_input
 from nlu_data.rows import Row
 from nlu_data.turns import Label, Labeller, Refusal, Run, Turn
 
@@ -61,9 +60,8 @@ def label_chunks(
     futures = Futures() if look_ahead else None
     size = labeller.call_turns if isinstance(labeller, _Bulk) else _CALL_TURNS
     pool = ThreadPoolExecutor(usable_cores(), thread_name_prefix="label")
-    checked = check_model_input(labeller, chunks)
     try:
-        for rows in futures.replay(checked) if futures else checked:
+        for rows in futures.replay(chunks) if futures else chunks:
             stretches = _by_conversation(rows, histories, labeller.window > 1)
             for key, stretch in stretches.items():
                 if futures and isinstance(key, str):
@@ -79,7 +77,6 @@ def label_chunks(
             yield [(row, Refusal(row.problem) if row.problem else answers[at]) for at, row in enumerate(rows)]
     finally:
         pool.shutdown(cancel_futures=True)
-        checked.close()
         histories.close()
         if futures:
             futures.close()

@@ -5,14 +5,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from nlu_data.answer_fields import answer_columns, making_room, with_answer
+from nlu_data.answer_fields import AnswerFields, answer_columns
 from nlu_data.batch import ALL_INTENTS, label_chunks
 from nlu_data.chunks import arrived_chunks, full_chunks
-from nlu_data.formats.lines import STANDARD_INPUT, file_status
+from nlu_data.formats.lines import may_pause
 from nlu_data.formats.source import Source
+from nlu_data.missing_context import checking_roles
 from nlu_data.order.restoring import in_file_order
 from nlu_data.output import open_output
-from nlu_data.provenance import provenance
 from nlu_data.read_options import DEFAULTS, ReadOptions
 from nlu_data.rows import Row, rows_of
 from nlu_data.shards import WHOLE, Shard
@@ -45,18 +45,17 @@ def label_file(
     """
     tally = Tally()
     read = Source.at(source, reading)
-    replacing = source != STANDARD_INPUT and provenance(source).unchanged
+    fields = AnswerFields(read, details)
     layout = Layout(
         answer_columns(details),
         form=read.form,
-        empty_columns=lambda: making_room(dict.fromkeys(read.form.names), replacing),
+        empty_columns=lambda: fields.making_room(dict.fromkeys(read.form.names)),
     )
-    rows = shard.select(rows_of(read, with_intents=False))
+    rows = shard.select(checking_roles(rows_of(read, with_intents=False, labeller=labeller), labeller))
     if look_ahead and isinstance(labeller, _Screening):
         # Only a few later turns are given, and one that will be refused must not take a place among them.
         rows = _screened(rows, labeller)
-    may_pause = not (file_status(source) or (source != STANDARD_INPUT and source.is_dir()))
-    in_chunks = arrived_chunks if may_pause and not look_ahead else full_chunks
+    in_chunks = arrived_chunks if may_pause(source) and not look_ahead else full_chunks
     with (
         open_output(out, layout, read) as write,
         closing(in_chunks(rows)) as chunks,
@@ -64,11 +63,9 @@ def label_file(
     ):
         done = counted(results, source, tally, advance)
         for answered in in_file_order(done) if reading.order_by else done:
-            ragged = read.format in ("json", "jsonl")
-            write(with_answer(row, answer, details, replacing, ragged) for row, answer in answered)
+            write(fields.add(row, answer) for row, answer in answered)
     read.warn_of_passed_over()
-    if not replacing:
-        tally.relabelled = 0
+    tally.relabelled = fields.replaced
     return tally
 
 

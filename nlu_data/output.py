@@ -12,8 +12,7 @@ from nlu_data.errors import UserError
 from nlu_data.formats.lines import STANDARD_INPUT, file_status
 from nlu_data.formats.records import Fields
 from nlu_data.formats.source import Source
-from nlu_data.overwriting import check_replaceable
-from nlu_data.provenance import record_provenance
+from nlu_data.overwriting import replacing
 from nlu_data.whole_file import whole_file as whole_file
 from nlu_data.writers import WRITERS, writer_for
 from nlu_data.writers.jsonl import write_jsonl
@@ -43,7 +42,7 @@ def open_output(out: Path | None, layout: Layout, copied: Source | None = None) 
         raise UserError(output_problem(STANDARD_INPUT, out))
     layout = layout._replace(folder=out.resolve().parent if out else None)
     try:
-        with _replacing(out, copied) if out else _standard_output() as stream, writer(stream, layout) as write_row:
+        with replacing(out, copied) if out else _standard_output() as stream, writer(stream, layout) as write_row:
 
             def write_chunk(rows: Iterable[Fields]) -> None:
                 for fields in rows:
@@ -55,25 +54,6 @@ def open_output(out: Path | None, layout: Layout, copied: Source | None = None) 
         raise
     except OSError as error:
         raise UserError(f"cannot write {out or 'standard output'}: {error.strerror}") from error
-
-
-@contextmanager
-def _replacing(out: Path, copied: Source | None) -> Iterator[BinaryIO]:
-    # Reading moves a source's path, from a corpus's folder to its file.
-    source = copied and Source.at(copied.path, copied.options)
-    checked = _version(out)
-    check_replaceable(out, source)
-    with whole_file(out) as stream:
-        yield stream
-        record_provenance(stream, source.path if source else None)
-        # A run may take hours, in which someone fills in the old file.
-        if _version(out) != checked:
-            check_replaceable(out, source)
-
-
-def _version(path: Path) -> tuple[int, ...] | None:
-    status = file_status(path)
-    return status and (status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 @contextmanager

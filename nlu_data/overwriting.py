@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
-from nlu_data.answer_fields import OUR_FIELDS
 from nlu_data.columns import Columns
 from nlu_data.errors import DataError, OutputError
 from nlu_data.formats import read_records
 from nlu_data.formats.json_values import to_json
-from nlu_data.formats.lines import STANDARD_INPUT
+from nlu_data.formats.lines import file_status, is_read_once
 from nlu_data.formats.records import Fields, as_text
 from nlu_data.formats.source import Source
-from nlu_data.provenance import origin_of, provenance
 from nlu_data.read_options import DEFAULTS, ReadOptions
 from nlu_data.scratch import Scratch
+from nlu_data.whole_file import whole_file
 
 # With nothing to set a label apart from its text, a few words hold none.
 _PLACEHOLDER = re.compile(rb"[\w ]*\s*")
@@ -23,69 +23,71 @@ _PLACEHOLDER_BYTES = 100
 _USUAL = Columns(DEFAULTS)
 
 
-def check_replaceable(out: Path, source: Source | None) -> None:
-    """Raise unless every label in `out` came from `source`, whose rows are to be written there again."""
-    if not out.is_file() or (out.stat().st_size < _PLACEHOLDER_BYTES and _PLACEHOLDER.fullmatch(out.read_bytes())):
-        return
-    known = provenance(out)
-    if source and known.unchanged and known.origin == origin_of(source.path):
-        return
-    try:
-        with closing(Scratch("labels (label TEXT, old INTEGER)")) as disk:
-            _compare(out, source, known.edited, disk)
-    except DataError as error:
-        raise OutputError(f"{out} exists and may hold labels ({error}): write to another file, or remove it") from error
-
-
-def _compare(out: Path, source: Source | None, edited: bool, disk: Scratch) -> None:
-    given = source.options if source else DEFAULTS
+@contextmanager
+def replacing(out: Path, copied: Source | None) -> Iterator[BinaryIO]:
+    """Replace `out` if its only labels are ones that `label` copied there, and that its input `copied` still has."""
+    given = copied.options if copied else DEFAULTS
     # The other options describe the input, and would not fit its output.
-    old = Source.at(out, ReadOptions(text_column=given.text_column, intent_column=given.intent_column))
-    disk.run_each("INSERT INTO labels VALUES (?, 1)", ((label,) for label in _old_labels(old, edited)))
-    if not disk.run("SELECT 1 FROM labels LIMIT 1"):
+    options = ReadOptions(text_column=given.text_column, intent_column=given.intent_column)
+    piped = copied is not None and is_read_once(copied.path)
+    version = _version(out)
+
+    def check(new: Path | None) -> None:
+        # A pipe cannot be read twice, so the new file shows which labels it had.
+        keeper = Source.at(new, options) if new and piped else copied and Source.at(copied.path, given)
+        try:
+            _compare(Source.at(out, options), keeper, postponed=piped and not new)
+        except DataError as error:
+            raise OutputError(f"{out} may hold labels ({error}): write to another file, or remove it") from error
+
+    check(None)
+    # A run may take hours, in which someone fills in the old file.
+    with whole_file(out, lambda new: check(new) if piped or _version(out) != version else None) as stream:
+        yield stream
+
+
+def _version(path: Path) -> tuple[int, ...] | None:
+    status = file_status(path)
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+def _compare(old: Source, keeper: Source | None, postponed: bool) -> None:
+    status = file_status(old.path)
+    if not status or (status.st_size < _PLACEHOLDER_BYTES and _PLACEHOLDER.fullmatch(old.path.read_bytes())):
         return
-    # A pipe cannot be read twice.
-    if source and source.path != STANDARD_INPUT and (source.path.is_file() or source.path.is_dir()):
-        records = read_records(Source.at(source.path, given))
-        labels = ((label,) for record in records for label in _labels(old.columns, record.fields))
-        disk.run_each("INSERT INTO labels VALUES (?, -1)", labels)
-    if disk.run("SELECT 1 FROM labels GROUP BY label HAVING sum(old) > 0 LIMIT 1"):
-        raise DataError("some would not be written again")
+    with closing(Scratch("labels (label TEXT, count INTEGER)")) as disk:
+        disk.run_each("INSERT INTO labels VALUES (?, 1)", _copied_labels(old))
+        if postponed or not disk.run("SELECT 1 FROM labels LIMIT 1"):
+            return
+        for record in read_records(keeper) if keeper else ():
+            disk.run_each("INSERT INTO labels VALUES (?, -1)", _labels(old.columns, record.fields))
+        for (label,) in disk.run("SELECT label FROM labels GROUP BY label HAVING sum(count) > 0 LIMIT 1"):
+            raise DataError(f"{label[:100]} would be lost")
 
 
-def _old_labels(old: Source, edited: bool) -> Iterator[str]:
-    """Yield the labels in rows that were labelled, and raise at any other sign of someone's work."""
+def _copied_labels(old: Source) -> Iterator[tuple[str]]:
+    """Yield the labels in rows that have an answer. Raise at any other label, and at whatever might hide one."""
+    answered = False
     for record in read_records(old):
-        fields, at = record.fields, f"line {record.line}"
-        names = list(fields)
-        answered = "predicted_intent" in fields or "error" in fields
-        if record.problem or not (answered or old.columns.find(tuple(names), "text")):
-            raise DataError(f"{at} cannot be read")
-        if "predicted_intent" in fields:
-            if edited:
-                raise DataError("it has been edited since it was written")
-            # The answer's columns were written last.
-            for name in names[names.index("predicted_intent") :]:
-                if name not in OUR_FIELDS and _is_filled(fields[name]):
-                    raise DataError(f"{at} has {name[:40]!r} after its answer")
+        fields = record.fields
+        # An answered row may be too long to read back.
+        answered = answered if record.problem else "predicted_intent" in fields or "error" in fields
+        if not answered and (record.problem or "text" not in map(old.columns.field_of, fields)):
+            raise DataError(f"line {record.line} cannot be read")
         for label in _labels(old.columns, fields):
             if not answered:
-                raise DataError(f"{at} has one")
+                raise DataError(f"line {record.line} has one")
             yield label
     if old.passed_over:
         raise DataError(old.describe_passed_over())
 
 
-def _labels(columns: Columns, fields: Fields) -> Iterator[str]:
+def _labels(columns: Columns, fields: Fields) -> Iterator[tuple[str]]:
     """Each with its text, in a form that every format reads back alike."""
     for name, value in fields.items():
-        if "intent" in (columns.field_of(name), _USUAL.field_of(name)) and _is_filled(value):
-            text = [_plain(fields[each]) for each in fields if columns.field_of(each) == "text"]
-            yield repr((name, _plain(value), sorted(filter(None, text))))
-
-
-def _is_filled(value: object) -> bool:
-    return bool(_plain(value))
+        if "intent" in (columns.field_of(name), _USUAL.field_of(name)) and (label := _plain(value)):
+            texts = sorted(_plain(fields[each]) for each in fields if columns.field_of(each) == "text")
+            yield (f"the {name} {label!r} of {' '.join(texts).strip()!r}",)
 
 
 def _plain(value: object) -> str:

@@ -12,11 +12,12 @@ from nlu_data.formats.lines import file_status
 from nlu_data.formats.records import Fields, Record, as_text
 from nlu_data.formats.records import Row as Row
 from nlu_data.formats.source import FIXED_FORMATS, TABLE_FORMATS, Source
-from nlu_data.missing_context import check_source
+from nlu_data.missing_context import checking_context
 from nlu_data.order.guard import refuse_backward_turns
 from nlu_data.order.sorting import sort_turns
 from nlu_data.read_options import DEFAULTS, ReadOptions
 from nlu_data.speakers import is_usual_role
+from nlu_data.turns import Labeller
 
 _ROWS_TO_FIND_SPEAKERS = 100
 
@@ -30,13 +31,12 @@ def read_rows(path: Path, options: ReadOptions = DEFAULTS, with_intents: bool = 
     """
     source = Source.at(path, options)
     yield from rows_of(source, with_intents)
-    if source.passed_over:
-        _log.warning("%s: %s", source.name, source.describe_passed_over())
+    source.warn_of_passed_over()
 
 
-def rows_of(source: Source, with_intents: bool) -> Iterator[Row]:
-    """Yield the rows, and leave in `source` its format and what was passed over."""
-    rows = check_source(source, _rows(source, with_intents), with_intents)
+def rows_of(source: Source, with_intents: bool, labeller: Labeller | None = None) -> Iterator[Row]:
+    """Yield the rows, and leave in `source` its format and what was passed over. Warn of context that they lack."""
+    rows = checking_context(source, _rows(source, with_intents), labeller)
     if with_intents:
         rows = _with_predictions_named(source, rows)
     if source.options.order_by:
@@ -81,10 +81,12 @@ class _Speakers:
 
     def read(self, fields: Fields, column: str | None) -> str:
         column = column or self._shown_by_values(fields)
+        if not column:
+            return self._roles.get("*", "")
+        value = fields[column]
         # Under a name that is not the speaker's own, a list or an object is something else, and spoils no row.
-        if column and isinstance(fields[column], list | dict) and not self._source.columns.field_of(column):
-            column = None
-        speaker = as_text(column, fields[column]) if column else ""
+        is_other = type(value) in (list, dict) and not self._source.columns.field_of(column)
+        speaker = "" if is_other else as_text(column, value)
         return self._roles.get(speaker.casefold()) or self._roles.get("*", speaker) if self._roles else speaker
 
     def _shown_by_values(self, fields: Fields) -> str | None:

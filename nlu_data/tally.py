@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nlu_data.answer_fields import has_prediction
 from nlu_data.batch import Answer, Answered
 from nlu_data.formats.lines import place
 from nlu_data.rows import Row
@@ -31,7 +30,6 @@ class Tally:
 
     def add(self, source: Path, row: Row, answer: Answer) -> None:
         self.rows += 1
-        self.relabelled += has_prediction(row.fields)
         if isinstance(answer, Refusal):
             self.errors += 1
             if len(self.first_errors) < _ERRORS_KEPT:

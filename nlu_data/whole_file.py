@@ -1,77 +1,45 @@
-"""A file that appears only when it is whole, and leaves no part of itself behind however the process ends."""
+"""A file that appears only when it is whole."""
 
 import os
-import secrets
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import BinaryIO
 
-# Its input ends when this process does.
-_SWEEPER = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
-
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    path = path.resolve()
-    with ExitStack() as stack:
-        nameless = _nameless_file(path.parent)
-        if nameless is None:
-            aside = stack.enter_context(private_folder(path.parent)) / path.name
-        else:
-            aside = _hidden_name(path.parent)
-            stack.callback(aside.unlink, missing_ok=True)
-        with aside.open("x+b") if nameless is None else os.fdopen(nameless, "w+b") as stream:
-            yield stream
-            stream.flush()
-            _keep_access(path, aside if nameless is None else nameless)
-            os.fsync(stream.fileno())
-            if nameless is not None:
-                _link(nameless, aside)
-        aside.replace(path)
+def whole_file(path: Path, check: Callable[[Path], None] = lambda _: None) -> Iterator[BinaryIO]:
+    """`check` is shown the finished file before that takes its place, and may raise."""
+    target = path.resolve()
+    # It has no name while it is written, so that even a process that is killed leaves no part of it.
+    with TemporaryFile(dir=target.parent) as stream:
+        yield stream
+        stream.seek(0)
+        with private_folder(target.parent) as folder:
+            aside = Path(folder, path.name)
+            with aside.open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+                copy.flush()
+                os.fsync(copy.fileno())
+            check(aside)
+            _keep_access(target, aside)
+            aside.replace(target)
 
 
-@contextmanager
-def private_folder(parent: Path | None) -> Iterator[Path]:
-    """For temporary files that must have names. If this process is killed, another removes them."""
-    with TemporaryDirectory(prefix=".", suffix=".part", dir=parent) as folder:
-        command = [sys.executable, "-I", "-S", "-c", _SWEEPER, folder]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
-            yield Path(folder)
+def private_folder(parent: Path | None) -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix=".", suffix=".part", dir=parent)
 
 
-def _nameless_file(folder: Path) -> int | None:
-    """Linux has these on most local file systems."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            # A sandbox may forbid the link, which is better learnt before the work than after it.
-            with os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o600), "rb") as trial:
-                _link(trial.fileno(), name := _hidden_name(folder))
-                name.unlink()
-            return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
-    return None
-
-
-def _hidden_name(folder: Path) -> Path:
-    return folder / f".{secrets.token_hex(8)}.part"
-
-
-def _link(nameless: int, path: Path) -> None:
-    # Python follows the symbolic link only when it is given a descriptor, which an absolute path then ignores.
-    os.link(f"/proc/self/fd/{nameless}", path, src_dir_fd=nameless)
-
-
-def _keep_access(old: Path, new: Path | int) -> None:
+def _keep_access(old: Path, new: Path) -> None:
     """Transcripts may be private, so a file that is replaced keeps its permissions, and the group that they name."""
     with suppress(FileNotFoundError):
         status = old.stat()
         mode = status.st_mode & 0o777
-        if os.stat(new).st_gid != status.st_gid:  # noqa: PTH116
+        if new.stat().st_gid != status.st_gid:
             try:
                 os.chown(new, -1, status.st_gid)
             except PermissionError:
                 mode &= ~0o070
-        os.chmod(new, mode)  # noqa: PTH101
+        new.chmod(mode)

@@ -13,6 +13,13 @@ _DELIMITERS = ",;\t|"
 # These are common after a comma or a line break, and can run nothing: a number, a smiley and a bullet point.
 _HARMLESS = rf"{_NUMBER}[\]}}]*(?:[{_DELIMITERS}\r\n]|\Z)|[=-]\)|- [^(|\r\n]*+(?![(|])"
 _INNER_FORMULA = rf"""'*"*(?!{_HARMLESS})(?: *=|[+\-@])"""
+# Matches wherever either kind of formula might start, in cells that each follow a NUL.
+_SUSPECT = re.compile(rf"""[\0{_DELIMITERS}\r\n](?:['"=+\-@\uff1d\uff0b\uff0d\uff20]| +=|(?<=\0)\s)""")
+
+
+def disarm_row(cells: list[str], delimiter: str) -> list[str]:
+    """One search clears most rows."""
+    return [disarm(cell, delimiter) for cell in cells] if _SUSPECT.search("\0" + "\0".join(cells)) else cells
 
 
 def disarm(text: str, delimiter: str) -> str:
@@ -22,6 +29,8 @@ def disarm(text: str, delimiter: str) -> str:
 
 
 def restore(cell: str, delimiter: str) -> str:
+    if "'" not in cell:
+        return cell
     return _inner(delimiter, "'").sub(r"\1", cell[1:] if cell.startswith("'") and _is_formula(cell) else cell)
 
 

@@ -41,6 +41,15 @@ def place(path: Path, line: int) -> str:
     return f"{source_name(path)}, line {line}"
 
 
+def may_pause(path: Path) -> bool:
+    """Whether it is a pipe or the like, which may keep its reader waiting."""
+    return not (file_status(path) or (path != STANDARD_INPUT and path.is_dir()))
+
+
+def is_read_once(path: Path) -> bool:
+    return path == STANDARD_INPUT or may_pause(path)
+
+
 def file_status(path: Path) -> os.stat_result | None:
     """The status of the ordinary file behind a path or standard input. A pipe or a terminal has none."""
     try:

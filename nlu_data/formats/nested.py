@@ -1,13 +1,12 @@
 """Records that hold other rows: a conversation's messages, a Rasa tracker or Rasa JSON, or a wrapped list."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 
 from nlu_data.columns import name_key
 from nlu_data.errors import DataError
 from nlu_data.formats.json_values import to_json
 from nlu_data.formats.rasa_json import RASA_JSON, read_examples
-from nlu_data.formats.rasa_tracker import EventStream, is_event, is_tracker, read_tracker
+from nlu_data.formats.rasa_tracker import is_event, is_tracker, read_event, read_tracker
 from nlu_data.formats.records import Fields, Record
 from nlu_data.formats.source import Source
 from nlu_data.speakers import is_usual_role
@@ -19,15 +18,14 @@ _PARTS = "content.parts"
 
 
 def flatten(source: Source, records: Iterable[Record]) -> Iterator[Record]:
-    with closing(EventStream()) as events:
-        for number, record in enumerate(records, start=1):
-            yield from _flatten(source, record, str(number), events)
+    for number, record in enumerate(records, start=1):
+        yield from _flatten(source, record, str(number))
 
 
-def _flatten(source: Source, record: Record, position: str, events: EventStream) -> Iterable[Record]:
+def _flatten(source: Source, record: Record, position: str) -> Iterable[Record]:
     fields = record.fields
     if is_event(fields):
-        return events.read(source, record)
+        return read_event(source, record)
     if record.problem or _has_text(source, fields):
         return (record,)
     if RASA_JSON in fields:
@@ -42,7 +40,7 @@ def _flatten(source: Source, record: Record, position: str, events: EventStream)
         source.passed_over[f"record with no {name_key(name)}"] += 1
     # `conversations` names a dialogue's turns in some files, and a list of dialogues in others.
     if name_key(name) in _ROWS or any(_is_dialogue(source, item) for item in items):
-        return _wrapped(source, record, name, items, position, events)
+        return _wrapped(source, record, name, items, position)
     return _messages(source, record, name, items, position)
 
 
@@ -71,13 +69,11 @@ def _item(record: Record, name: str, number: int, item: object) -> Record:
     return Record.unreadable(record.line, to_json(item).decode(), "not a JSON object", part)
 
 
-def _wrapped(
-    source: Source, record: Record, name: str, items: list[object], position: str, events: EventStream
-) -> Iterator[Record]:
+def _wrapped(source: Source, record: Record, name: str, items: list[object], position: str) -> Iterator[Record]:
     if len(record.fields) > 1:
         source.passed_over[f"the fields beside {name!r}"] += 1
     for number, item in enumerate(items, start=1):
-        yield from _flatten(source, _item(record, "item", number, item), f"{position}.{number}", events)
+        yield from _flatten(source, _item(record, "item", number, item), f"{position}.{number}")
 
 
 def _messages(source: Source, record: Record, name: str, items: list[object], position: str) -> Iterator[Record]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from nlu_data.formats.rasa_json import FALLBACK, rasa_intent
 from nlu_data.formats.records import Fields, Record
 from nlu_data.formats.source import Source
-from nlu_data.scratch import Scratch
 
 _SPEAKERS = ("user", "bot", "agent")
 # Rasa forgets the dialogue at these.
@@ -36,39 +35,13 @@ def read_tracker(source: Source, record: Record, position: str) -> Iterator[Reco
     for number, event in enumerate(events, start=1):
         if spoken and event["event"] in _FRESH_STARTS:
             session, spoken = session + 1, False
-        for turn in _read_event(source, Record(record.line, event), _conversation(sender, session)):
+        conversation = sender if session == 1 else f"{sender} (session {session})"
+        for turn in read_event(source, Record(record.line, event | {"sender_id": conversation})):
             spoken = True
             yield turn._replace(part=f"event {number}")
 
 
-class EventStream:
-    """Single events, whose senders interleave. Each sender's session is kept on disk, since they may be millions."""
-
-    def __init__(self) -> None:
-        self._disk: Scratch | None = None
-
-    def read(self, source: Source, record: Record) -> Iterator[Record]:
-        self._disk = self._disk or Scratch("sessions (sender TEXT PRIMARY KEY, session, spoken) WITHOUT ROWID")
-        sender = record.fields["sender_id"]
-        [known] = self._disk.run("SELECT session, spoken FROM sessions WHERE sender = ?", str(sender)) or [(1, False)]
-        session, spoken = known
-        if spoken and record.fields["event"] in _FRESH_STARTS:
-            session, spoken = session + 1, False
-        turns = list(_read_event(source, record, _conversation(sender, session)))
-        if (now := (session, bool(spoken or turns))) != known:
-            self._disk.run("REPLACE INTO sessions VALUES (?, ?, ?)", str(sender), *now)
-        return iter(turns)
-
-    def close(self) -> None:
-        if self._disk:
-            self._disk.close()
-
-
-def _conversation(sender: object, session: int) -> object:
-    return sender if session == 1 else f"{sender} (session {session})"
-
-
-def _read_event(source: Source, record: Record, conversation: object) -> Iterator[Record]:
+def read_event(source: Source, record: Record) -> Iterator[Record]:
     source.format = "rasa"
     event = record.fields
     text = event.get("text")
@@ -78,7 +51,7 @@ def _read_event(source: Source, record: Record, conversation: object) -> Iterato
         source.passed_over["turn with no text"] += 1
     else:
         fields = {
-            "conversation_id": conversation,
+            "conversation_id": event["sender_id"],
             "speaker": event["event"],
             "text": text,
             "intent": _intent(source, event),

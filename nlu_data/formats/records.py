@@ -1,7 +1,7 @@
 """A record is a row as its file has it, and a `Row` is that record with its four fields picked out."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 from nlu_data.errors import DataError
 
@@ -44,11 +44,18 @@ class Row(NamedTuple):
 
 def footprint(value: object) -> int:
     """Roughly the bytes of memory that a value takes. A list of numbers takes many times its length in a file."""
-    if isinstance(value, str):
-        return _OBJECT_BYTES + len(value)
+    items: Collection[Any]
     if isinstance(value, dict):
-        return _OBJECT_BYTES + sum(map(len, value)) + sum(map(footprint, value.values()))
-    return _OBJECT_BYTES + sum(map(footprint, value)) if isinstance(value, list) else _NUMBER_BYTES
+        size, items = _OBJECT_BYTES + len("".join(value)), value.values()
+    elif isinstance(value, list):
+        size, items = _OBJECT_BYTES, value
+    else:
+        return _OBJECT_BYTES + len(value) if isinstance(value, str) else _NUMBER_BYTES
+    try:
+        # Most hold only text, and this measures them several times as fast.
+        return size + _OBJECT_BYTES * len(items) + len("".join(items))
+    except TypeError:
+        return size + sum(map(footprint, items))
 
 
 def as_text(name: str, value: object) -> str:

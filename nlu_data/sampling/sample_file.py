@@ -18,12 +18,10 @@ from nlu_data.sampling.candidates import Candidate, with_context
 from nlu_data.sampling.choice import Encode, choose
 from nlu_data.sampling.sheet import COLUMNS, GUESS, labelled_wordings, sheet_rows
 from nlu_data.sampling.spelling import spelling_vectors
+from nlu_data.speakers import ANSWERING_SPEAKERS
 from nlu_data.tally import Tally, counted
 from nlu_data.turns import Label, Labeller, Refusal
 from nlu_data.writers.layout import Layout
-
-# Those who answer the user. Their turns are what a model reads as context.
-ANSWERING_SPEAKERS = ("agent", "assistant", "bot", "system", "tool")
 
 # A model refuses more, and a shortlist of such turns would not fit in memory.
 _MOST_CHARACTERS = 10_000
@@ -76,7 +74,7 @@ def sample_file(
         for wording in labelled_wordings(path, reading if path == source else DEFAULTS, request.context > 0)
     ]
     read = Source.at(source, reading)
-    chunks = full_chunks(rows_of(read, with_intents=False))
+    chunks = full_chunks(rows_of(read, with_intents=False, labeller=labeller))
     results = label_chunks(labeller, chunks, ranking_size=2) if labeller else map(_unranked, chunks)
     with open_output(out, Layout(COLUMNS | (GUESS if labeller else {}), for_editing=True, form=read.form)) as write:
         answered = chain.from_iterable(counted(results, source, outcome.tally, advance))

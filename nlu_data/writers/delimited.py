@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from nlu_data.formats.formulas import disarm
+from nlu_data.formats.formulas import disarm_row
 from nlu_data.formats.records import WriteRow
 from nlu_data.writers.cells import as_text
 from nlu_data.writers.layout import Layout
@@ -19,7 +19,7 @@ _FRACTION = re.compile(r"[+-]?\d+([.,])\d+")
 @contextmanager
 def write_delimited(stream: BinaryIO, layout: Layout, delimiter: str) -> Iterator[WriteRow]:
     with waiting_rows(layout) as rows:
-        yield lambda fields: rows.add({name: as_text(value) for name, value in fields.items()})
+        yield lambda fields: rows.add({n: v if type(v) is str else as_text(v) for n, v in fields.items()})
         if delimiter == ",":
             delimiter = layout.form.delimiter or delimiter
         columns = rows.columns
@@ -29,21 +29,22 @@ def write_delimited(stream: BinaryIO, layout: Layout, delimiter: str) -> Iterato
         try:
             table = csv.writer(text, delimiter=delimiter)
             text.write("\ufeff" * text.encoding.startswith("utf-16"))
-            table.writerow(disarm(name, delimiter) for name in columns)
+            table.writerow(disarm_row(columns, delimiter))
             for row in rows:
                 cells = row | {name: row.get(name, "").replace(".", ",") for name in with_comma} if with_comma else row
-                table.writerow([disarm(cells.get(name, ""), delimiter) for name in columns])
+                table.writerow(disarm_row([cells.get(name, "") for name in columns], delimiter))
         finally:
             text.detach()
 
 
 def _has_decimal_commas(rows: WaitingRows, layout: Layout) -> bool:
-    """Excel saves with semicolons where the comma is the decimal mark, and there it reads 0.875 as 875.
+    """Where the comma is the decimal mark, Excel saves with semicolons and takes a point to part thousands.
 
-    So a point is used only if the file's own numbers have points, and none has a comma.
+    The file's own numbers decide. If it has none, only a sign that Excel saved it is a reason to trouble programs.
     """
     cells = (cell for row in rows for name, cell in row.items() if name not in layout.last_columns)
-    return {found[1] for found in map(_FRACTION.fullmatch, cells) if found} != {"."}
+    marks = {found[1] for found in map(_FRACTION.fullmatch, cells) if found}
+    return "," in marks if marks else bool(layout.form.marked or layout.form.code_page)
 
 
 def _encoding(rows: WaitingRows, layout: Layout, delimiter: str) -> str:

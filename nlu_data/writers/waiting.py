@@ -23,7 +23,8 @@ class WaitingRows:
         self._sizes: list[int] = []
 
     def add(self, cells: Fields) -> None:
-        self._names.update(dict.fromkeys(cells))
+        if not cells.keys() <= self._names.keys():
+            self._names.update(dict.fromkeys(cells))
         self._batch.append(cells)
         self._bytes += footprint(cells)
         if self._bytes >= _BATCH_BYTES:

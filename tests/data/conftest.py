@@ -1,5 +1,4 @@
 import json
-import os
 
 import pytest
 
@@ -16,11 +15,3 @@ def save(tmp_path):
         return path
 
     return save
-
-
-@pytest.fixture
-def attributes(tmp_path):
-    try:
-        os.setxattr(tmp_path, "user.trial", b"")
-    except (AttributeError, OSError):
-        pytest.skip("the file system has no extended attributes")

@@ -12,6 +12,8 @@ from nlu_data.turns import Label, Refusal
 class Echo:
     """Answers with the window that it read, as `earlier|later`. Refuses `refuse`, and takes `bot` as context only."""
 
+    roles = ("bot", "user")
+
     def __init__(self, window=3):
         self.window = window
         self.reencoded = []

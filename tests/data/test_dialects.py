@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nlu_data.formats.formulas import disarm, restore
+from nlu_data.formats.formulas import disarm, disarm_row, restore
 from nlu_data.rows import read_rows
 from nlu_data.sampling.spelling import spelling_vectors
 from tests.data.fakes import Echo, run_cli
@@ -48,9 +48,12 @@ def test_tsv_that_is_asked_for_as_csv_has_commas(written):
     assert written("text\tn\nhi\t1\n", name="a.tsv").startswith(b"text,n,")
 
 
-@pytest.mark.parametrize(("number", "confidence"), [("1", "0,75"), ("-1,5", "0,75"), ("-1.5", "0.75")])
-def test_between_semicolons_the_confidence_has_the_files_decimal_mark(written, number, confidence):
-    assert written(f"text;n\nv1.5;{number}\n").decode().splitlines()[1] == f"v1.5;{number};v1.5;{confidence};"
+@pytest.mark.parametrize(
+    ("mark", "number", "confidence"),
+    [("\ufeff", "1", "0,75"), ("", "1", "0.75"), ("", "-1,5", "0,75"), ("\ufeff", "-1.5", "0.75")],
+)
+def test_between_semicolons_the_confidence_has_the_files_decimal_mark(written, mark, number, confidence):
+    assert written(f"{mark}text;n\nv1.5;{number}\n").decode().splitlines()[1] == f"v1.5;{number};v1.5;{confidence};"
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")
@@ -74,3 +77,4 @@ def test_ordinary_text_gets_no_apostrophe(text):
 @given(st.text("'\"=-,;|\n\t 1a()", max_size=8), st.sampled_from(",;|\t"))
 def test_taking_the_apostrophes_off_gives_every_text_back(text, delimiter):
     assert restore(disarm(text, delimiter), delimiter) == text
+    assert disarm_row(["a", text], delimiter) == ["a", disarm(text, delimiter)]

@@ -69,17 +69,22 @@ def test_another_products_answers_are_kept_beside_ours(label, save, error):
     assert "replaced" not in result.stderr
 
 
+def test_one_row_shows_that_a_tables_columns_are_another_products(label, save):
+    rows = printed(label(save("a.csv", "text,predicted_intent,confidence,error\na,x,0.5,\nb,y,0.5,timeout\n")))
+    assert [row["input.predicted_intent"] for row in rows] == ["x", "y"]
+
+
 def test_a_field_that_makes_room_never_takes_anothers_name(label, save):
     [row] = printed(label(save("a.jsonl", [{"error": "a", "input.error": "b", "text": "hi"}])))
     assert (row["input.error"], row["input.error.2"]) == ("b", "a")
 
 
-@pytest.mark.usefixtures("attributes")
 @pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.xlsx", "out.parquet"])
 def test_the_answers_in_a_file_that_label_wrote_are_replaced(monkeypatch, label, save, tmp_path, name):
     rows = [{"session": "c", "text": text, "error": "theirs"} for text in "ab"]
     label(save("a.jsonl", rows), "--details", "--out", tmp_path / name)
     result = run_cli(monkeypatch, Echo(window=1), "label", tmp_path / name)
+    assert run_cli(monkeypatch, Echo(window=1), "label", input=(tmp_path / name).read_bytes()).stdout == result.stdout
     assert printed(result)[1] == {
         "session": "c",
         "text": "b",

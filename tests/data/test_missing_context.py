@@ -1,14 +1,16 @@
 """What the commands say when a model does not get the context that it needs."""
 
 import json
-from itertools import count
+from itertools import count, islice
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from nlu_cli.main import main
-from nlu_data.batch import label_chunks
-from nlu_data.missing_context import judged_by_model
+from nlu_data.formats.source import Source
+from nlu_data.missing_context import checking_context
+from nlu_data.read_options import DEFAULTS
 from nlu_data.rows import Row
 from tests.data.fakes import Echo, run_cli
 
@@ -34,7 +36,9 @@ def test_what_is_missing_is_said_once_and_only_if_the_model_uses_it(monkeypatch,
     content, options = LACKING[name]
     path = save(name, content)
     assert advice(run_cli(monkeypatch, Echo(), command, path)) == options
-    assert advice(run_cli(monkeypatch, Echo(window=1), command, path)) == []
+    # `evaluate` reads its data as `train` does, before it has a model.
+    of_transcript = options if (command, options) == ("evaluate", [IDS]) else []
+    assert advice(run_cli(monkeypatch, Echo(window=1), command, path)) == of_transcript
 
 
 def test_plain_text_from_a_pipe_is_reported(monkeypatch):
@@ -53,17 +57,9 @@ def test_a_baseline_does_not_repeat_the_warning(monkeypatch, save):
 
 
 def test_a_pipe_that_never_ends_is_told_that_it_has_no_speakers(caplog):
-    with judged_by_model():
-        answers = label_chunks(Echo(), ([Row(line, {}, "hi", "", "c")] for line in count()))
-        for _ in range(20):
-            next(answers)
-        assert caplog.text.count(SPEAKERS) == 1
-        answers.close()
-
-
-def test_rows_that_are_not_a_commands_input_get_no_warning(caplog):
-    list(label_chunks(Echo(), [[Row(0, {}, "hi")]]))
-    assert not caplog.text
+    rows = (Row(line, {}, "hi", "", "c") for line in count())
+    list(islice(checking_context(Source.at(Path("pipe"), DEFAULTS), rows, Echo()), 50))
+    assert caplog.text.count(SPEAKERS) == 1
 
 
 def test_a_real_model_warns_in_sample_and_behind_a_server(save, tiny_model, shared_server):

@@ -1,4 +1,3 @@
-import shutil
 from functools import partial
 
 import openpyxl
@@ -27,11 +26,6 @@ def assert_refused(command, source, out):
     assert "may hold labels" in result.stderr
 
 
-def save_anew(path):
-    """As a spreadsheet saves, and as a copy is made: with no extended attributes."""
-    shutil.copyfile(path, path.with_name("saved")).replace(path)
-
-
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -53,16 +47,16 @@ def test_label_replaces_its_own_output_whose_labels_are_the_inputs(label, save, 
     source, out = save("a.csv", LABELLED.replace("text", "Said") + "a,b,c\n"), tmp_path / name
     for _ in range(2):
         assert "2 failed" in label(source, "--out", out, "--text-column", "Said").stderr
-        save_anew(out)
     assert_refused(partial(label, "--text-column", "Said"), save("b.csv", "Said\nhi\n"), out)
     assert_refused(sample, source, out)
 
 
-@pytest.mark.usefixtures("attributes")
-def test_label_runs_again_on_a_pipe_or_on_an_input_whose_labels_were_corrected(label, save, tmp_path):
-    for content in ("text,intent\nhi,gret\n", "text,intent\nhi,greet\n"):
-        assert label("--out", tmp_path / "piped.csv", input=content).exit_code == 0
-        assert label(save("a.csv", content), "--out", tmp_path / "out.csv").exit_code == 0
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv.gz", "out.xlsx", "out.parquet"])
+def test_label_runs_again_from_a_pipe_that_still_has_the_labels(label, tmp_path, name):
+    for content in ("text\nhi\n", "text\nbye\n", "text,intent\nhi,greet\n", "text,intent\nhi,greet\nbye,leave\n"):
+        assert label("--out", tmp_path / name, input=content).exit_code == 0
+    assert_refused(partial(label, input="text,intent\nhi,greet\n"), "-", tmp_path / name)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
 def typed_into(path, cells):
@@ -72,20 +66,11 @@ def typed_into(path, cells):
     book.save(path)
 
 
-@pytest.mark.parametrize("cells", [{"B4": "confirm"}, {"B2": "hello"}, {"F1": "right", "F2": "hello"}])
+@pytest.mark.parametrize("cells", [{"B4": "confirm"}, {"B2": "hello"}])
 def test_what_was_typed_into_an_output_is_never_lost(label, save, tmp_path, cells):
     source, out = save("a.csv", LABELLED), tmp_path / "out.xlsx"
     label(source, "--out", out)
     typed_into(out, cells)
-    save_anew(out)
-    assert_refused(label, source, out)
-
-
-@pytest.mark.usefixtures("attributes")
-def test_a_prediction_that_was_corrected_in_place_is_never_lost(label, save, tmp_path):
-    source, out = save("a.csv", "text\nhi\n"), tmp_path / "out.xlsx"
-    label(source, "--out", out)
-    typed_into(out, {"B2": "greet"})
     assert_refused(label, source, out)
 
 

@@ -9,8 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import wait_until
-
 pytestmark = pytest.mark.timeout(120)
 
 # It stops with its rows written, at the last step before the file would take its name, until its input ends.
@@ -33,7 +31,6 @@ ModelSource.labeller = lambda _: nullcontext(Echo())
 {setup}
 main()
 """
-NO_NAMELESS_FILES = "os.O_TMPFILE = 0"
 
 
 @pytest.fixture
@@ -72,23 +69,23 @@ def paused(tmp_path, save):
     ],
 )
 def test_a_command_that_is_told_to_stop_leaves_no_file(paused, command, name, number):
-    with paused(command, name, NO_NAMELESS_FILES) as (process, folder):
+    with paused(command, name) as (process, folder):
         assert list(folder.iterdir())
         process.send_signal(number)
         assert process.wait() == 1
         assert not list(folder.iterdir())
 
 
-@pytest.mark.parametrize(("name", "setup"), [("a.jsonl", ""), ("a.xlsx", ""), ("a.jsonl", NO_NAMELESS_FILES)])
-def test_a_command_that_is_killed_leaves_no_file(paused, name, setup):
-    with paused("label", name, setup) as (process, folder):
+@pytest.mark.parametrize("name", ["a.jsonl", "a.xlsx"])
+def test_a_command_that_is_killed_while_it_labels_leaves_no_file(paused, name):
+    with paused("label", name, "Echo.label_runs = pausing(Echo.label_runs)") as (process, folder):
         process.kill()
-        wait_until(lambda: not list(folder.iterdir()))
+        process.wait()
+        assert not list(folder.iterdir())
 
 
-@pytest.mark.parametrize("setup", ["", NO_NAMELESS_FILES])
-def test_under_nohup_a_command_outlives_its_terminal(paused, setup):
-    with paused("label", "a.jsonl", f"signal.signal(signal.SIGHUP, signal.SIG_IGN)\n{setup}") as (process, folder):
+def test_under_nohup_a_command_outlives_its_terminal(paused):
+    with paused("label", "a.jsonl", "signal.signal(signal.SIGHUP, signal.SIG_IGN)") as (process, folder):
         process.send_signal(signal.SIGHUP)
         process.stdin.close()
         assert process.wait() == 0

@@ -140,12 +140,8 @@ def test_exported_events_are_dialogues_by_sender(save, read):
     assert read(path, "conversation_id speaker intent") == [("u", "user", "greet"), ("u", "bot", None)]
 
 
-def test_exported_events_start_a_new_dialogue_with_each_session(save, read, caplog):
-    start, hello = {"event": "session_started"}, said("hi", "greet")
-    events = [("u", start), ("u", hello), ("v", hello), ("u", {"event": "restart"}), ("u", start)]
-    events += [("v", hello), ("u", hello)]
-    path = save("a.jsonl", [event | {"sender_id": sender, "timestamp": 1} for sender, event in events])
-    assert read(path, "conversation_id") == ["u", "v", "v", "u (session 2)"]
+def test_a_trackers_intents_are_said_once_to_be_predictions(save, read, caplog):
+    read(save("a.jsonl", [said("hi", "greet") | {"sender_id": sender, "timestamp": 1} for sender in "uv"]))
     assert caplog.text.count("Rasa's predictions") == 1
 
 

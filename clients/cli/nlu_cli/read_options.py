@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -59,10 +58,6 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
     def checked(*args: Any, reading: ReadOptions, **options: Any) -> None:
         if reading.order_by and reading.file_order:
             raise click.UsageError("Give --order-by or --file-order, not both.")
-        from nlu_data.missing_context import judged_by_model
-
-        given = click.get_current_context().params
-        with judged_by_model() if given.get("model") or given.get("server") else nullcontext():
-            command(*args, reading=reading, **options)
+        command(*args, reading=reading, **options)
 
     return bundled(checked, _OPTIONS, ReadOptions, "reading")
