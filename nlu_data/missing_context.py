@@ -10,8 +10,8 @@ from nlu_data.formats.source import TABLE_FORMATS, Source
 from nlu_data.speakers import ANSWERING_SPEAKERS, unknown_answering_speakers
 from nlu_data.turns import Conversation, Labeller
 
-# A pipe may never end, so it is judged by its first rows.
-_PIPED_ROWS = 20
+# A file may take hours and a pipe may never end, so this many turns, or piped rows, are enough to judge by.
+_ENOUGH = 20
 
 _log = logging.getLogger(__name__)
 
@@ -19,18 +19,18 @@ _log = logging.getLogger(__name__)
 def checking_context(source: Source, rows: Iterator[Row], labeller: Labeller | None) -> Iterator[Row]:
     """Pass the rows on. With no model to judge by, only a transcript that has lost its ids is worth a warning."""
     if labeller is None or labeller.window > 1:
-        last, has_ids, has_speakers = None, False, False
-        most = _PIPED_ROWS if may_pause(source.path) else 0
+        last, turns, has_speakers = None, 0, False
+        piped = may_pause(source.path)
         for number, row in enumerate(rows, start=1):
             yield row
             if row.problem:
                 continue
-            last, has_ids, has_speakers = row, has_ids or bool(row.conversation_id), has_speakers or bool(row.speaker)
+            last, turns, has_speakers = row, turns + bool(row.conversation_id), has_speakers or bool(row.speaker)
             no_column = source.format in TABLE_FORMATS and not source.columns.find(tuple(row.fields), "conversation_id")
-            if (has_ids and has_speakers) or no_column or number >= most > 0:
+            if (turns and has_speakers) or no_column or (number if piped else turns) >= _ENOUGH:
                 break
-        if last and (labeller or (not has_ids and (has_speakers or source.options.order_by))):
-            _warn(source.name, f" (found {list_names(last.fields)})", has_ids, has_speakers)
+        if last and (labeller or (not turns and (has_speakers or source.options.order_by))):
+            _warn(source.name, f" (found {list_names(last.fields)})", turns > 0, has_speakers)
     yield from rows
 
 

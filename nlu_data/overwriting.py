@@ -20,6 +20,7 @@ from nlu_data.whole_file import whole_file
 # With nothing to set a label apart from its text, a few words hold none.
 _PLACEHOLDER = re.compile(rb"[\w ]*\s*")
 _PLACEHOLDER_BYTES = 100
+_FRACTION = re.compile(r"-?\d+\.\d+")
 _USUAL = Columns(DEFAULTS)
 
 
@@ -92,4 +93,4 @@ def _labels(columns: Columns, fields: Fields) -> Iterator[tuple[str]]:
 
 def _plain(value: object) -> str:
     from_table = to_json(value).decode() if isinstance(value, list | dict) else as_text("", value)
-    return " ".join(from_table.split())
+    return from_table.rstrip("0").rstrip(".") if _FRACTION.fullmatch(from_table) else " ".join(from_table.split())

@@ -59,6 +59,12 @@ def test_label_runs_again_from_a_pipe_that_still_has_the_labels(label, tmp_path,
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet"])
+def test_a_label_that_is_a_number_is_the_same_label_in_any_format(label, save, tmp_path, name):
+    source = save("a.jsonl", '{"text": "hi", "label": 1.50}\n{"text": "bye", "label": 2}\n')
+    assert [label(source, "--out", tmp_path / name).exit_code for _ in range(2)] == [0, 0]
+
+
 def typed_into(path, cells):
     book = openpyxl.load_workbook(path)
     for cell, value in cells.items():
