@@ -22,9 +22,17 @@ def read_conversations(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -
 
     Logs what each source held. Raises `DataError` for the first bad row, and for a source with no intent in it.
     """
-    # `corpus/*` names a text and also its labels, which are read with it.
-    sources = [Source.at(path, options) for path in paths if text_file_of(path) not in paths]
-    return [conversation for source in sources for conversation in _read_source(source)]
+    return [conversation for _, conversations in read_sources(paths, options) for conversation in conversations]
+
+
+def read_sources(paths: Sequence[Path], options: ReadOptions) -> list[tuple[Path, list[Conversation]]]:
+    """As `read_conversations`, with each source apart."""
+    return [(path, _read_source(Source.at(path, options))) for path in distinct_sources(paths)]
+
+
+def distinct_sources(paths: Sequence[Path]) -> list[Path]:
+    """`corpus/*` names a text and also its labels, which are read with it."""
+    return [path for path in paths if text_file_of(path) not in paths]
 
 
 def _read_source(source: Source) -> list[Conversation]:

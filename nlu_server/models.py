@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from nlu_server import metrics
+from nlu_server import format_1, metrics
 from nlu_server.allocator import give_back_free_memory
 from nlu_server.backends import Backend
 from nlu_server.errors import ModelError, UnavailableError
@@ -89,11 +89,14 @@ class Models:
     def _prepare(self, listing: _Listing) -> Pipeline | None:
         """Return the folder's model, ready to serve, unless it is the current one."""
         folder = _target(self._settings.model)
-        if Manifest.read(folder).model_version == self.current.version:
+        served = self.current.pipeline.manifest
+        # The digests are compared too, since in format 1 a version does not always tell the files.
+        if Manifest.read(folder) == served:
             return None
         pipeline = self._awaited[1] if self._awaited and self._awaited[0] == listing else self._load(folder)
         if _list(folder) != listing:
             raise ModelError(f"{folder} changed while it was being read")
+        format_1.refuse_remains(pipeline.manifest, served, folder)
         self._awaited = listing, pipeline
         _warm_up(pipeline)
         return pipeline
@@ -118,6 +121,8 @@ class Models:
         metrics.MODEL.clear()
         metrics.MODEL.labels(model.version).set(1)
         _log.info("model loaded", extra={"model_version": model.version})
+        if format_1.is_unproven(pipeline.manifest):
+            _log.warning("model cannot be checked", extra={"remedy": format_1.PROVE_IT})
         return model
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from nlu_data.turns import Label, Refusal, Run, Turn
 from nlu_server.backends import MAX_BATCH, Array, Backend, join
 from nlu_server.context import ContextReader
+from nlu_server.digests import checked
 from nlu_server.encoders import Encoders, Window
 from nlu_server.limits import Limits
 from nlu_server.manifest import BERT_GRAPH, FUSION_GRAPH, Manifest
@@ -47,7 +48,8 @@ class Pipeline:
         folder = Path(folder)
         manifest = Manifest.read(folder)
         files = {encoder.tokenizer: encoder.max_tokens for encoder in manifest.all_encoders}
-        readers = {file: TokenReader.load(folder / file, most, manifest.lexicon) for file, most in files.items()}
+        with checked(folder, files, manifest.files):
+            readers = {file: TokenReader.load(folder / file, most, manifest.lexicon) for file, most in files.items()}
         # Each backend's library costs time and memory to import, and a process uses only one.
         if triton:
             from nlu_server.backends.triton import TritonBackend
@@ -55,7 +57,8 @@ class Pipeline:
             return cls(manifest, readers, TritonBackend(triton, manifest), limits)
         from nlu_server.backends.onnx import OnnxBackend
 
-        return cls(manifest, readers, OnnxBackend(folder, manifest), limits)
+        with checked(folder, manifest.graph_files, manifest.files):
+            return cls(manifest, readers, OnnxBackend(folder, manifest), limits)
 
     @property
     def window(self) -> int:

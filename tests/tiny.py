@@ -60,9 +60,11 @@ def other_recipe(encoder):
 
 def train_example(folder, example, recipe):
     from nlu_data.corpus import read_conversations
+    from nlu_trainer.provenance import TrainingData
     from nlu_trainer.training import train
 
-    train(example, folder, recipe, read_conversations([EXAMPLE / "validation.csv"]))
+    data = TrainingData([(EXAMPLE / "train.csv", example)])
+    train(example, folder, recipe, read_conversations([EXAMPLE / "validation.csv"]), data=data)
     return folder
 
 

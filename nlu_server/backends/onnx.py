@@ -12,7 +12,7 @@ import onnxruntime
 from nlu_server.allocator import give_back_free_memory
 from nlu_server.backends import Array, Grouping
 from nlu_server.errors import ModelError
-from nlu_server.manifest import BERT_GRAPH, CONTEXT_GRAPH, Manifest
+from nlu_server.manifest import BERT_GRAPH, CONTEXT_GRAPH, Manifest, graph_file
 
 # On the CPU these fused operators are slower than their parts: the first by five times.
 _SLOWER_FUSED = ["SkipLayerNormFusion", "BiasGeluFusion"]
@@ -23,15 +23,11 @@ _LIGHT_ENCODER = Grouping(32, 512)
 _UNPADDED = Grouping(0, 512)
 
 
-def graph_file(folder: Path, graph: str) -> Path:
-    return folder / f"{graph}.onnx"
-
-
 class OnnxBackend:
     """Each call runs on the calling thread alone: the graphs are too small to share out, so callers bring threads."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self._sessions = {graph: _load(graph_file(folder, graph)) for graph in manifest.graphs}
+        self._sessions = {graph: _load(folder / graph_file(graph)) for graph in manifest.graphs}
         self._groupings = _GROUPINGS | ({BERT_GRAPH: _UNPADDED} if manifest.bert_precision == "int8" else {})
 
     def grouping(self, graph: str) -> Grouping:

@@ -71,7 +71,7 @@ class Ledger:
 
     async def _recall(self, request: pb.Turn, model: Model) -> Recent:
         recent = self._cache.get(request.conversation_id)
-        if recent and recent.model_version == model.version:
+        if recent and recent.network_version == model.pipeline.manifest.network_version:
             # An interim turn is never appended, so only a read can show that what is remembered is current.
             if request.interim or recent.shared or request.turn_number > recent.next_number:
                 return _caught_up(recent, await self._store.read(request.conversation_id, recent.stamp))
@@ -95,5 +95,5 @@ def _entries(tail: Tail) -> Sequence[Entry]:
 
 
 def _caught_up(recent: Recent, tail: Tail) -> Recent:
-    known = recent if tail.follows else Recent(recent.model_version, recent.window)
+    known = recent if tail.follows else Recent(recent.network_version, recent.window)
     return known.extended(_entries(tail))._replace(shared=bool(tail.entries) and recent.stamp != START)

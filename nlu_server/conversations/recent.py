@@ -7,7 +7,7 @@ from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.turns import Turn
 from nlu_server.conversations.entries import Entry, may_repeat_an_id
 from nlu_server.conversations.order import unbroken
-from nlu_server.manifest import Manifest
+from nlu_server.manifest import Manifest, network_version
 from nlu_server.stores import START
 
 # Roughly what Python adds to a conversation and to each of its turns, in bytes.
@@ -16,21 +16,21 @@ _TURN_OVERHEAD = 200
 
 
 class Recent(NamedTuple):
-    """The end of a log as one model reads it. It may be stale: the store compares `stamp` before it takes a turn."""
+    """The end of a log as one network reads it. It may be stale: the store compares `stamp` before it takes a turn."""
 
-    model_version: str
+    network_version: str
     window: int
     stamp: bytes = START
     next_number: int = 1
     id_marks: bytes = b""
-    # The pipeline leaves vectors on these, so no other model may see them.
+    # The pipeline leaves vectors on these, so no other network may see them.
     context: tuple[Turn, ...] = ()
     # Someone else wrote the turn before this server's last, so it pays to read before labelling.
     shared: bool = False
 
     @classmethod
     def empty(cls, manifest: Manifest) -> "Recent":
-        return cls(manifest.model_version, manifest.window)
+        return cls(manifest.network_version, manifest.window)
 
     def is_followed_by(self, request: pb.Turn) -> bool:
         """Whether the turn is plainly the next. If not, only the whole log can say what it is."""
@@ -59,7 +59,9 @@ class Recent(NamedTuple):
 
     def _ending_with(self, last: Entry, turns: tuple[Turn, ...]) -> "Recent":
         context = turns[1 - self.window :] if self.window > 1 else ()
-        return Recent(self.model_version, self.window, last.stamp, last.number + 1, last.id_marks, context, self.shared)
+        return Recent(
+            self.network_version, self.window, last.stamp, last.number + 1, last.id_marks, context, self.shared
+        )
 
     def _holds(self, earlier: pb.Turn) -> bool:
         back = self.next_number - earlier.turn_number
@@ -68,5 +70,5 @@ class Recent(NamedTuple):
 
     def _turn(self, entry: Entry) -> Turn:
         stored = entry.turn()
-        ours = entry.vector and stored.prediction.model_version == self.model_version
+        ours = entry.vector and network_version(stored.prediction.model_version) == self.network_version
         return Turn(stored.text, stored.speaker, vector=entry.vector if ours else None)

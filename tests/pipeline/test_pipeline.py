@@ -122,7 +122,7 @@ def test_allowed_intents_narrow_the_choice_and_never_raise_a_confidence(pipeline
 def test_a_newer_format_is_refused_with_both_versions(tmp_path, tiny_model):
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     (folder / "model.json").write_text(json.dumps({"format_version": 99}))
-    with pytest.raises(ModelError, match=r"format 99.*format 1"):
+    with pytest.raises(ModelError, match=r"format 99.*format 2"):
         Pipeline.load(folder)
 
 

@@ -81,12 +81,12 @@ def test_the_page_stops_growing_with_the_rows_their_length_and_their_intents(tmp
     assert size(15_000, 300) < 1.02 * size(3_000, 60)
 
 
-def test_an_older_folder_and_no_train_extra_cost_only_their_own_parts(monkeypatch, tiny_model, data):
-    model = shutil.copytree(tiny_model, data.with_name("model"), ignore=shutil.ignore_patterns("examples.jsonl"))
+def test_a_stripped_folder_and_no_train_extra_cost_only_their_own_parts(monkeypatch, tiny_model, data):
+    model = shutil.copytree(tiny_model, data.with_name("model"), ignore=shutil.ignore_patterns("training.json"))
     data.write_text("text,intent\n" + "".join(f"a table for {guests},book\n" for guests in range(9)))
     monkeypatch.setitem(sys.modules, "sklearn.manifold", None)
     report = data.with_name("report.html")
     result = CliRunner().invoke(main, ["evaluate", str(data), "--model", str(model), "--report", str(report)])
     assert result.exit_code == 0
-    for words in ("keeps no training examples", "needs sklearn", "has a preceding turn"):
+    for words in ("does not say what it was trained on", "needs sklearn", "has a preceding turn"):
         assert words in result.stderr and words in report.read_text(encoding="utf-8")

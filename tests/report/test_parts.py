@@ -5,6 +5,7 @@ import pytest
 
 from nlu_data.results import label_examples
 from nlu_data.turns import OUT_OF_SCOPE, Example
+from nlu_trainer.provenance import TrainingExample
 from nlu_trainer.report import context, maps, mistakes
 from nlu_trainer.report.confusion import Pair, confused_pairs, confusion_matrix, count_answers
 from nlu_trainer.report.neighbours import nearest_examples
@@ -78,7 +79,7 @@ def test_the_nearest_examples_include_one_of_the_true_intent():
         return np.stack([np.cos(angles), np.sin(angles)], axis=1)
 
     known = [("80", "a"), ("60", "a"), ("30", "b"), ("10", "b"), ("10", "b"), ("20", "c"), ("40", "c")]
-    training = [Example(text, "", intent) for text, intent in known]
+    training = [TrainingExample(text, intent, "") for text, intent in known]
     [near] = nearest_examples(answers(("a", "b b 1 0")).examples, training, by_angle).values()
     assert [each.text for each in near] == ["10", "20", "30", "60"]
     assert near[-1].similarity == pytest.approx(0.5)

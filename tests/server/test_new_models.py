@@ -10,14 +10,17 @@ from contextlib import ExitStack
 import pytest
 
 from nlu_client.v1 import nlu_pb2 as pb
+from nlu_server.inference import Model
 from nlu_server.manifest import Manifest
 from nlu_server.models import Models
 from nlu_server.pipeline import Pipeline
 from nlu_server.service import Service
 from nlu_server.settings import Settings
+from nlu_trainer.rejection import set_rejected_share
 from tests.server.calls import OpenStream, agrees, new_id, offline, reason, say, turn, turns_of, version_of
 from tests.server.parts import Valve, answer, ledger_on, memory_store, until
 from tests.servers import PATIENCE, point, wait_until
+from tests.tiny import tiny_recipe, train_example
 
 
 @pytest.fixture
@@ -160,3 +163,60 @@ async def test_no_model_serves_before_all_its_graphs_have_run_and_no_turn_waits_
     await until(lambda: models.current.version == other.manifest.model_version)
     assert graphs_run(valves[1]) == set(other.manifest.graphs)
     watcher.cancel()
+
+
+@pytest.fixture(scope="module")
+def retrained(tmp_path_factory, example, tiny_encoder):
+    """Of the tiny model's shapes, so that any mix of the two would run."""
+    return train_example(tmp_path_factory.mktemp("retrained") / "model", example, tiny_recipe(tiny_encoder, 8, seed=1))
+
+
+@pytest.mark.parametrize("by_signal", [False, True])
+@pytest.mark.parametrize("place_of_manifest", [0, 2, 4])
+def test_the_old_model_serves_until_a_copy_has_finished_in_any_order(
+    start_server, tmp_path, tiny_model, tiny, retrained, by_signal, place_of_manifest
+):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    server = start_server(folder, reload_interval=0 if by_signal else 0.05)
+    names = ["bert.onnx", "context.onnx", "fusion.onnx", "rmcnn.onnx"]
+    names.insert(place_of_manifest, "model.json")
+
+    def verdicts():
+        return sum(len(server.events(name)) for name in ("model loaded", "model unchanged", "new model rejected"))
+
+    for name in names:
+        assert agrees(say(server, turn(new_id())), offline(tiny, [turn("c")])[0])
+        assert version_of(server) == tiny.manifest.model_version
+        before = verdicts()
+        shutil.copy(retrained / name, folder)
+        if by_signal:
+            server.process.send_signal(signal.SIGHUP)
+        wait_until(lambda before=before: verdicts() > before)
+
+    new = Pipeline.load(retrained)
+    wait_until(lambda: version_of(server) == new.manifest.model_version)
+    assert agrees(say(server, turn(new_id())), offline(new, [turn("c")])[0])
+
+
+@pytest.mark.parametrize("same_server", [True, False])
+async def test_after_a_new_threshold_no_earlier_turn_is_encoded_again(
+    monkeypatch, tmp_path, tiny_model, model, workers, long_talk, same_server
+):
+    store, talk = memory_store(), turns_of("c", long_talk[:6])
+    ledger = ledger_on(store)
+    for request in talk[:-1]:
+        await answer(ledger, request, model)
+
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    set_rejected_share(folder, 0.45)
+    pipeline, encoded = Pipeline.load(folder), []
+    wanted, run = offline(pipeline, talk)[-1], pipeline.backend.run
+
+    def counting(graph, inputs):
+        encoded.extend(inputs["ids"] if graph == "rmcnn" else ())
+        return run(graph, inputs)
+
+    monkeypatch.setattr(pipeline.backend, "run", counting)
+    prediction = await answer(ledger if same_server else ledger_on(store), talk[-1], Model(pipeline, workers))
+    assert len(encoded) == 1 and agrees(prediction, wanted)
+    assert prediction.model_version == pipeline.manifest.model_version != model.version

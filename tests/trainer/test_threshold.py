@@ -10,6 +10,8 @@ from nlu_data.scoring import evaluate
 from nlu_data.turns import Example
 from nlu_server.manifest import Manifest
 from nlu_server.pipeline import Pipeline
+from nlu_trainer import training
+from nlu_trainer.progress import Reporter
 from nlu_trainer.training import train
 from tests.tiny import EXAMPLE, tiny_recipe
 
@@ -51,3 +53,51 @@ def test_a_model_with_no_scale_of_scope_says_so(tmp_path, tiny_encoder, closed_s
     train(rows, tmp_path / "model", replace(tiny_recipe(tiny_encoder, steps=2), closed_set=closed_set))
     assert message in threshold(tmp_path / "model", "5%").stderr
     assert message in threshold(tmp_path / "model").stderr
+
+
+@pytest.fixture
+def retrain(tmp_path, tiny_model, tiny_encoder, example, capsys):
+    """Train into a copy of the tiny model. Returns what training gave, and what it said."""
+    shutil.copytree(tiny_model, tmp_path / "model")
+
+    def retrain(rows=example[:300], **settings):
+        recipe = tiny_recipe(tiny_encoder, steps=2, retrain_below=0, **settings)
+        return train(rows, tmp_path / "model", recipe, reporter=Reporter()), capsys.readouterr().err
+
+    return retrain
+
+
+def test_retraining_keeps_the_owners_threshold_until_the_owner_goes_back_to_the_fitted_one(tmp_path, retrain):
+    folder = tmp_path / "model"
+    threshold(folder, "40%")
+    for seed in (1, 2):
+        trained, said = retrain(seed=seed)
+        assert Manifest.read(folder) == trained.manifest and trained.manifest.scope_threshold == 0.4
+        assert said.count("Keeping the threshold of 40.0%") == 1
+        assert trained.validation.in_scope_rejected_share > 0.25
+
+    threshold(folder, "--fitted")
+    assert Manifest.read(folder).scope_threshold == trained.manifest.fitted_threshold != 0.4
+    trained, said = retrain(seed=3)
+    assert trained.manifest.scope_threshold == trained.manifest.fitted_threshold and "Keeping" not in said
+
+
+def test_a_threshold_that_is_set_while_training_runs_is_kept(monkeypatch, tmp_path, retrain):
+    monkeypatch.setattr(training, "evaluate", lambda *_: threshold(tmp_path / "model", "0"))
+    assert retrain()[0].manifest.scope_threshold == 0
+
+
+@pytest.mark.parametrize(("closed_set", "message"), [(True, "--closed-set"), (False, "nothing to validate on")])
+def test_retraining_says_when_it_cannot_keep_the_threshold(tmp_path, retrain, closed_set, message):
+    threshold(tmp_path / "model", "40%")
+    trained, said = retrain([[Example(text, "", text)] for text in ("yes", "no")], closed_set=closed_set)
+    assert trained.manifest.scope_threshold != 0.4
+    assert any("40.0%" in line and "is not kept" in line and message in line for line in said.splitlines())
+
+
+def test_retraining_keeps_who_may_read_the_folder(tmp_path, retrain):
+    modes = {tmp_path / "model": 0o750, tmp_path / "model" / "weights.safetensors": 0o600}
+    for path, mode in modes.items():
+        path.chmod(mode)
+    retrain()
+    assert {path: path.stat().st_mode & 0o777 for path in modes} == modes

@@ -1,6 +1,7 @@
 import io
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -73,7 +74,7 @@ def test_torchscript_has_no_device_baked_in_and_equals_the_network_at_other_shap
 def test_torchscript_runs_on_another_device_than_it_was_exported_on(triton_server, tiny_model):
     """Tensors on the `meta` device refuse to mix with the CPU's, as a GPU's do."""
     for name, (inputs, outputs) in signatures(load_network(tiny_model)).items():
-        version = Manifest.read(tiny_model).model_version
+        version = Manifest.read(tiny_model).network_version
         script = load_onto_meta(triton_server.repository / f"nlu_{version}_{name}" / "1" / "model.pt")
         with torch.inference_mode(), torch.jit.optimized_execution(False):
             results = script(*(tensor.to("meta") for tensor in inputs.values()))
@@ -155,3 +156,17 @@ def test_the_gpu_benchmark_passes_its_own_checks_on_the_cpu_without_the_project_
     assert (
         "eager transformers" in subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
     )
+
+
+def test_a_new_threshold_needs_no_export_and_prunes_nothing(tmp_path, triton_server, tiny_model):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    export = ["export", str(folder), "--triton-repo", str(tmp_path / "repository"), "--prune"]
+    CliRunner().invoke(main, export)
+    before = snapshot(tmp_path / "repository")
+    assert CliRunner().invoke(main, ["threshold", str(folder), "45%"]).exit_code == 0
+    assert CliRunner().invoke(main, export).exit_code == 0
+    assert before and snapshot(tmp_path / "repository") == before
+
+    windows = [[Turn("Book it?", "bot"), Turn("yes", "user")], [Turn("purple monkeys")]]
+    remote = Pipeline.load(folder, triton_server.address)
+    assert_same_answers(remote.label(windows), Pipeline.load(folder).label(windows))

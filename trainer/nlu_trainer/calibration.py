@@ -39,7 +39,8 @@ def calibrate(pipeline: Pipeline, network: Network, validation: Sequence[Convers
                 confidence, scope = fit_gate(*scores, recipe.closed_set)
                 cascade = cascade.model_copy(update={"min_confidence": confidence, "min_scope_score": scope})
     threshold = None if recipe.closed_set else fit_scope_threshold(nearness, last)
-    return manifest.model_copy(update={"calibration": first, "cascade": cascade, "scope_threshold": threshold})
+    thresholds = {"scope_threshold": threshold, "fitted_threshold": threshold}
+    return manifest.model_copy(update={"calibration": first, "cascade": cascade, **thresholds})
 
 
 def copy_dials(source: Network, target: Network) -> None:

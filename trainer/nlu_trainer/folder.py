@@ -1,31 +1,34 @@
 """Writes a model folder, all or nothing."""
 
-import hashlib
+import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from safetensors import SafetensorError
 
 from nlu_data.turns import Conversation
-from nlu_server.backends.onnx import graph_file
+from nlu_server.digests import file_digest
 from nlu_server.errors import ModelError
-from nlu_server.manifest import CONTEXT_GRAPH, FUSION_GRAPH, MANIFEST_FILE, Manifest
+from nlu_server.format_1 import EXAMPLES_FILE, LATER_ENDINGS
+from nlu_server.manifest import CONTEXT_GRAPH, FUSION_GRAPH, MANIFEST_FILE, Manifest, graph_file
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.eager import TOKENIZER_FILES, in_memory, readers_by_file
 from nlu_trainer.export.precision import write_checked
-from nlu_trainer.files import TRAINER_FILES, write_network
+from nlu_trainer.files import NETWORK_FILES, write_network
 from nlu_trainer.network.model import Network
 from nlu_trainer.progress import Reporter
-from nlu_trainer.provenance import write_examples
+from nlu_trainer.provenance import TRAINING_FILE, TrainingData
+from nlu_trainer.rejection import with_owners_threshold
 from nlu_trainer.start import Start
 
 # What file managers leave in any folder that they show.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
-def check_destination(folder: Path) -> None:
+def check_destination(folder: Path, data: TrainingData) -> None:
     """Refuse a place that cannot be replaced, or that holds anything but a model."""
     if folder.exists():
         if not folder.is_dir():
@@ -35,11 +38,13 @@ def check_destination(folder: Path) -> None:
                 f"{folder} is the working directory or a mount point, and a model replaces its whole folder: "
                 f"name a folder inside it, such as {folder / 'model'}"
             )
+        if inside := [path for path, _ in data.sources if folder.resolve() in path.resolve().parents]:
+            raise ModelError(f"{inside[0]} is in {folder}, which the new model replaces: move it out first")
         present = {path.name for path in folder.iterdir()} - _LITTER
-        own = {MANIFEST_FILE, *TOKENIZER_FILES.values(), *TRAINER_FILES}
-        own |= {graph_file(folder, graph).name for graph in ("rmcnn", "bert", CONTEXT_GRAPH, FUSION_GRAPH)}
+        own = {MANIFEST_FILE, *TOKENIZER_FILES.values(), *NETWORK_FILES, TRAINING_FILE, EXAMPLES_FILE}
+        own |= {graph_file(graph) for graph in ("rmcnn", "bert", CONTEXT_GRAPH, FUSION_GRAPH)}
         # Other programs have a model.json or a tokenizer.json too.
-        holds_a_model = graph_file(folder, CONTEXT_GRAPH).name in present
+        holds_a_model = graph_file(CONTEXT_GRAPH) in present
         if others := (present - own if holds_a_model else present):
             raise ModelError(
                 f"{folder} holds {min(others)!r}, which is not part of a model and would be lost: "
@@ -53,7 +58,7 @@ def save(
     network: Network,
     manifest: Manifest,
     start: Start,
-    conversations: Sequence[Conversation],
+    data: TrainingData,
     folder: Path,
     validation: Sequence[Conversation],
     reporter: Reporter,
@@ -62,21 +67,36 @@ def save(
 
     `validation` is data that the network was not trained on, by which BERT's precision is chosen.
     """
-    folder = folder.resolve()
+    named, folder = folder, folder.resolve()
     with _beside(folder) as scratch:
         new = scratch / "new"
         new.mkdir()
         manifest = write_checked(network, in_memory(network.cpu(), start, manifest), validation, new, reporter)
-        manifest = _write(network, manifest, start, conversations, new)
+        (new / TRAINING_FILE).write_bytes(data.record(folder))
+        manifest = _write(network, manifest, start, new)
+        # As late as can be, since the owner may have set it while training ran.
+        manifest = with_owners_threshold(manifest, named, reporter).versioned()
+        (new / MANIFEST_FILE).write_bytes(manifest.to_json())
         Pipeline.load(new).warm_up()
         try:
-            check_destination(folder)
+            check_destination(folder, data)
+            _keep_access(folder, new)
             _swap(new, folder, scratch / "old")
         except (ModelError, OSError) as error:
             # The training is worth more than the name.
             kept = new.rename(folder.with_name(scratch.name.removeprefix(".") + "-new"))
             raise ModelError(f"the new model is in {kept}, because it could not replace {folder}: {error}") from error
     return manifest
+
+
+def _keep_access(old: Path, new: Path) -> None:
+    """An owner may have closed the folder or a file to others, or opened them to a server's group."""
+    for path in (*new.iterdir(), new):
+        if (before := old / path.relative_to(new)).exists():
+            # Not every system has groups, and not every user may give a file to one.
+            with suppress(AttributeError, OSError):
+                os.chown(path, -1, before.stat().st_gid)
+            shutil.copymode(before, path)
 
 
 def _swap(new: Path, folder: Path, old: Path) -> None:
@@ -89,25 +109,15 @@ def _swap(new: Path, folder: Path, old: Path) -> None:
             old.rename(folder)
 
 
-def _write(
-    network: Network, manifest: Manifest, start: Start, conversations: Sequence[Conversation], folder: Path
-) -> Manifest:
-    """Add all but the graphs."""
-    readers = readers_by_file(start)
-    for file, reader in readers.items():
-        reader.tokenizer.save(str(folder / file), pretty=False)
-    write_examples(conversations, folder)
+def _write(network: Network, manifest: Manifest, start: Start, folder: Path) -> Manifest:
+    """Add the tokenizers and the weights, and return the manifest with every file's digest."""
+    for name, reader in readers_by_file(start).items():
+        reader.tokenizer.save(str(folder / name), pretty=False)
     write_network(network, folder)
-
-    digest = hashlib.sha256(manifest.model_dump_json().encode())
-    for path in (
-        *(folder / file for file in sorted(readers)),
-        *(graph_file(folder, graph) for graph in manifest.graphs),
-    ):
-        digest.update(path.read_bytes())
-    manifest = manifest.model_copy(update={"model_version": digest.hexdigest()[:12]})
-    (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-    return manifest
+    for path in map(folder.joinpath, manifest.serving_files):
+        with path.open("ab") as file:
+            file.write(LATER_ENDINGS[path.suffix])
+    return manifest.model_copy(update={"files": {path.name: file_digest(path) for path in sorted(folder.iterdir())}})
 
 
 @contextmanager

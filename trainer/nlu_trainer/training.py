@@ -16,7 +16,9 @@ from nlu_trainer.folder import check_destination, save
 from nlu_trainer.holdout import hold_out, without_copies
 from nlu_trainer.optimiser import choose_device
 from nlu_trainer.progress import Reporter
+from nlu_trainer.provenance import TrainingData
 from nlu_trainer.recipe import Recipe
+from nlu_trainer.rejection import with_owners_threshold
 from nlu_trainer.start import Start
 from nlu_trainer.summary import describe_data
 from nlu_trainer.vocabulary import Vocabulary
@@ -34,11 +36,15 @@ def train(
     recipe: Recipe,
     validation: Sequence[Conversation] | None = None,
     reporter: Reporter | None = None,
+    data: TrainingData | None = None,
 ) -> Trained:
-    """Train, calibrate and save a model. Without `validation`, part of the conversations is held out for it."""
-    reporter = reporter or Reporter(quiet=True)
+    """Train, calibrate and save a model. Without `validation`, part of the conversations is held out for it.
+
+    `data` says where the conversations were read from, so that the report can find them again.
+    """
+    reporter, data = reporter or Reporter(quiet=True), data or TrainingData()
     vocabulary = Vocabulary.of(conversations, recipe.closed_set)
-    check_destination(folder)
+    check_destination(folder, data)
     describe_data(conversations, validation, vocabulary, reporter)
     start = Start(recipe, [turn.text for turns in conversations for turn in turns], vocabulary, reporter)
     encoders = " and ".join(start.recipe.bert.name if name == "bert" else "an RMCNN" for name in recipe.encoders)
@@ -56,13 +62,15 @@ def train(
     network = fit(training, start, reporter)
     reporter.say("Calibrating.")
     manifest = calibrate(in_memory(network, start), network, validation)
-    scores = evaluate(in_memory(network, start, manifest), validation) if count_intents(validation) else None
+    # The scores are those of the threshold that will serve. Saving says which that is.
+    as_served = with_owners_threshold(manifest, folder, Reporter(quiet=True))
+    scores = evaluate(in_memory(network, start, as_served), validation) if count_intents(validation) else None
     if retrain:
         reporter.say("Training again with the held-out examples too. The thresholds are kept.")
         calibrated, network = network, fit(conversations, start, reporter)
         copy_dials(calibrated, network)
     unseen = [] if retrain else validation
-    return Trained(save(network, manifest, start, conversations, folder, unseen, reporter), scores)
+    return Trained(save(network, manifest, start, data, folder, unseen, reporter), scores)
 
 
 def _usable(

@@ -8,6 +8,7 @@ import torch
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 from torch import Tensor
 
+from nlu_trainer.lexicon import commonest
 from nlu_trainer.recipe import RmcnnSettings
 from nlu_trainer.word_vectors import read_word_vectors
 
@@ -31,7 +32,7 @@ def make_words(texts: Sequence[str], settings: RmcnnSettings) -> tuple[Tokenizer
         for word, _ in splitter.pre_tokenizer.pre_tokenize_str(splitter.normalizer.normalize_str(text))
     )
     known = read_word_vectors(Path(settings.word_vectors), counts, _MOST_WORDS) if settings.word_vectors else {}
-    recurring = [word for word, count in counts.most_common(_MOST_WORDS) if count > 1]
+    recurring = [word for word in commonest(counts, _MOST_WORDS) if counts[word] > 1]
     words = [word for word in dict.fromkeys([*known, *recurring]) if word not in _MARKERS]
     if not known:
         return _tokenizer(words), _FRESH_SCALE * torch.randn(len(_MARKERS) + len(words), settings.token_size)

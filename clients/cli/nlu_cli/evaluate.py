@@ -23,6 +23,13 @@ from nlu_data.read_options import ReadOptions
     help="Also write a page that shows what to fix first.",
 )
 @click.option(
+    "--training-data",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    metavar="PATH",
+    help="Where the report finds the model's training examples, if they have moved or changed. Repeat it for each.",
+)
+@click.option(
     "--compare",
     type=click.Path(path_type=Path),
     metavar="FOLDER",
@@ -42,6 +49,7 @@ def evaluate(
     source: ModelSource,
     as_json: bool,
     report: Path | None,
+    training_data: tuple[Path, ...],
     compare: Path | None,
     floors: tuple[Floor, ...],
     reading: ReadOptions,
@@ -59,7 +67,9 @@ def evaluate(
     from nlu_data.scoring import score
     from nlu_trainer.report.destination import destination_problem
 
-    if report and (problem := destination_problem(report, data)):
+    if training_data and not (report and source.model):
+        raise click.UsageError("--training-data goes with --report and --model.")
+    if report and (problem := destination_problem(report, (*data, *training_data))):
         raise click.BadParameter(problem, param_hint="--report")
     conversations = read_conversations(data, reading)
     with ExitStack() as stack:
@@ -79,7 +89,8 @@ def evaluate(
             from nlu_trainer.report.page import Sources, write_report
 
             display.show_notes([f"Writing {report} ..."])
-            display.show_notes(write_report(report, labeller, results, Sources(data, source.model, compare), changes))
+            sources = Sources(data, source.model, compare, training_data, reading)
+            display.show_notes(write_report(report, labeller, results, sources, changes))
     shortfalls = [f"Failed: {shortfall}." for floor in floors if (shortfall := floor.shortfall(evaluation))]
     display.show_notes(shortfalls)
     if shortfalls or evaluation.refusals:

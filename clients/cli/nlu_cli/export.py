@@ -20,11 +20,15 @@ from nlu_cli.train_extra import train_extra
 @click.option("--prune", is_flag=True, help="Then remove all other exported versions. Servers on those will fail.")
 def export(model: Path, triton_repo: Path, half: bool, prune: bool) -> None:
     """Add a model to a Triton model repository, as TorchScript."""
+    from nlu_server.manifest import Manifest
+
     with train_extra():
         from nlu_trainer.export import triton
 
-    for folder in triton.export(model, triton_repo, half):
+    # Read once, so that a model which arrives meanwhile cannot have this one pruned.
+    manifest = Manifest.read(model)
+    for folder in triton.export(model, triton_repo, half, manifest):
         click.echo(folder)
     if prune:
-        for folder in triton.prune(model, triton_repo):
+        for folder in triton.prune(manifest, triton_repo):
             click.echo(f"Removed {folder}", err=True)

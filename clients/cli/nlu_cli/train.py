@@ -43,15 +43,17 @@ def train(
     reading: ReadOptions,
 ) -> None:
     """Train a model on labelled utterances and dialogues."""
-    from nlu_data.corpus import read_conversations
+    from nlu_data.corpus import read_conversations, read_sources
     from nlu_data.display import show_mismatches
     from nlu_trainer.garbage import collecting_rarely
     from nlu_trainer.idle_settings import refuse_idle
+    from nlu_trainer.provenance import TrainingData
     from nlu_trainer.settings import from_options, load_recipe
 
     recipe = load_recipe(preset, config, from_options(encoder, word_vectors, seed, closed_set))
     refuse_idle(recipe, load_recipe(preset))
-    conversations = read_conversations(data, reading)
+    sources = read_sources(data, reading)
+    conversations = [conversation for _, found in sources for conversation in found]
     held_out = read_conversations([validation], reading) if validation else None
     with train_extra(), collecting_rarely():
         from nlu_trainer import training
@@ -60,7 +62,7 @@ def train(
 
     # Leaving by an exception lets a save that is under way tidy up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    manifest, scores = training.train(conversations, out, recipe, held_out, Reporter())
+    manifest, scores = training.train(conversations, out, recipe, held_out, Reporter(), TrainingData(sources, reading))
     click.echo(describe_model(out, manifest, scores))
     if scores:
         show_mismatches(scores)

@@ -8,8 +8,7 @@ import torch
 from torch import nn
 
 from nlu_server.backends import Grouping
-from nlu_server.backends.onnx import graph_file
-from nlu_server.manifest import BERT_GRAPH
+from nlu_server.manifest import BERT_GRAPH, graph_file
 from nlu_server.tokens import Ids, group_by_length, pad
 from nlu_trainer.export.attention import FusedAttention
 from nlu_trainer.export.int8 import quantise
@@ -29,7 +28,7 @@ def write_onnx(network: Network, folder: Path, int8_sample: Sequence[Ids] = ()) 
         graph = lean(network.graphs[name])
         if name == BERT_GRAPH:
             _fit_to_runtime(graph, int8_sample)
-        _write(graph, signature, graph_file(folder, name))
+        _write(graph, signature, folder / graph_file(name))
 
 
 def _fit_to_runtime(bert: nn.Module, int8_sample: Sequence[Ids]) -> None:

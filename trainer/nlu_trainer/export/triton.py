@@ -15,9 +15,10 @@ from nlu_server.backends import MAX_BATCH
 from nlu_server.backends.triton import triton_model_name
 from nlu_server.errors import ModelError
 from nlu_server.manifest import Manifest
+from nlu_trainer.export.agreement import refuse_other_weights
 from nlu_trainer.export.signatures import VARIABLE_INPUTS, Signature, signatures
 from nlu_trainer.export.torchscript import to_torchscript
-from nlu_trainer.files import load_network
+from nlu_trainer.files import has_weights_digest, load_network
 
 _TYPES = {torch.long: triton.TYPE_INT64, torch.float32: triton.TYPE_FP32}
 _WARM_UP_BATCHES = (1, 32)
@@ -27,11 +28,14 @@ _HALF_MARK = "# The encoders of this version compute in FP16.\n"
 _EXPORTED = re.compile(r"nlu_(?P<version>[0-9a-f]{12})_\w+")
 
 
-def export(folder: Path, repository: Path, half: bool = False) -> list[Path]:
+def export(folder: Path, repository: Path, half: bool = False, manifest: Manifest | None = None) -> list[Path]:
     """Write each of the model's graphs that the repository lacks, and return all their folders."""
-    manifest = Manifest.read(folder)
-    network = load_network(folder)
-    scripts, shapes = to_torchscript(network, half), signatures(network)
+    manifest = manifest or Manifest.read(folder)
+    network = load_network(folder, manifest)
+    shapes = signatures(network)
+    if not has_weights_digest(manifest):
+        refuse_other_weights(folder, manifest, shapes)
+    scripts = to_torchscript(network, half)
     targets = {graph: repository / triton_model_name(manifest, graph) for graph in manifest.graphs}
     try:
         repository.mkdir(parents=True, exist_ok=True)
@@ -45,14 +49,13 @@ def export(folder: Path, repository: Path, half: bool = False) -> list[Path]:
     return list(targets.values())
 
 
-def prune(folder: Path, repository: Path) -> list[Path]:
-    """Remove the graphs of every version but this model's, and return the folders that they were in."""
-    kept = Manifest.read(folder).model_version
+def prune(manifest: Manifest, repository: Path) -> list[Path]:
+    """Remove the graphs of every network but this model's, and return the folders that they were in."""
     removed = []
     try:
         for path in sorted(repository.iterdir()):
             name = _EXPORTED.fullmatch(path.name)
-            if name and name["version"] != kept and path.is_dir() and not path.is_symlink():
+            if name and name["version"] != manifest.network_version and path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
                 removed.append(path)
     except OSError as error:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nlu_data.errors import UserError
+from nlu_data.read_options import ReadOptions
 from nlu_data.reliability import Bin, confidence_bins
 from nlu_data.results import Result, Results
 from nlu_data.turns import Example, Labeller
 from nlu_server.pipeline import Pipeline
+from nlu_trainer.provenance import training_examples
 from nlu_trainer.report.confusion import Matrix, Pair, confused_pairs, confusion_matrix, count_answers
 from nlu_trainer.report.context import ContextGain, context_gain
 from nlu_trainer.report.maps import Map, check_mappable, draw_map, map_sample
@@ -53,8 +55,10 @@ class Contents:
         return {name: part.reason for name, part in parts.items() if isinstance(part, Missing)}
 
 
-def gather(labeller: Labeller, folder: Path | None, results: Results) -> Contents:
-    """`folder` is where `labeller` was loaded from, or None for a server."""
+def gather(
+    labeller: Labeller, folder: Path | None, results: Results, training: Sequence[Path], options: ReadOptions
+) -> Contents:
+    """`folder` is where `labeller` was loaded from, or None for a server. `training` is files that the user named."""
     groups = group_mistakes(results)
     counts = count_answers(results.examples)
     neighbours: dict[Example, list[Neighbour]] | Missing = Missing(_NO_FOLDER)
@@ -62,8 +66,8 @@ def gather(labeller: Labeller, folder: Path | None, results: Results) -> Content
     after = before
     if folder and isinstance(labeller, Pipeline):
         sample = map_sample(results.examples)
-        neighbours = attempt(lambda: _neighbours(labeller, folder, groups))
-        before = attempt(lambda: _map_before(folder, sample))
+        neighbours = attempt(lambda: _neighbours(labeller, folder, groups, training, options))
+        before = attempt(lambda: _map_before(labeller, folder, sample))
         after = attempt(lambda: _map_after(labeller, sample))
     return Contents(
         kinds=count_kinds(results),
@@ -80,25 +84,27 @@ def gather(labeller: Labeller, folder: Path | None, results: Results) -> Content
     )
 
 
-def _neighbours(pipeline: Pipeline, folder: Path, groups: Sequence[Group]) -> dict[Example, list[Neighbour]]:
-    # Imported here, as below, so that the rest of the page needs no [train] extra.
-    from nlu_trainer.provenance import training_examples
-
-    training = training_examples(folder)
+def _neighbours(
+    pipeline: Pipeline, folder: Path, groups: Sequence[Group], named: Sequence[Path], options: ReadOptions
+) -> dict[Example, list[Neighbour]]:
+    training = training_examples(folder, pipeline.manifest, named, options)
     if not training:
-        raise UserError("the model's folder keeps no training examples: train it again to get them")
+        raise UserError("no row of the training data has an intent")
     mistakes = [mistake.result for group in groups for mistake in group.shown if mistake.result.served]
     return nearest_examples(mistakes, training, pipeline.vectors)
 
 
-def _map_before(folder: Path, sample: Sequence[Result]) -> Map:
-    from nlu_trainer.provenance import untrained_vectors
+def _map_before(pipeline: Pipeline, folder: Path, sample: Sequence[Result]) -> Map:
+    # Imported here, so that the rest of the page needs no [train] extra.
+    from nlu_trainer.files import read_architecture
+    from nlu_trainer.frozen import FrozenEncoder
 
     check_mappable(sample)
-    vectors = untrained_vectors(folder, [each.example.text for each in sample])
-    if vectors is None:
+    recipe = read_architecture(folder, pipeline.manifest).recipe
+    if "bert" not in recipe.encoders:
         raise UserError("the model's folder names no pretrained encoder that it started from")
-    return draw_map(sample, vectors)
+    encoder = FrozenEncoder(recipe.bert.name, recipe.bert.pooling, recipe.max_tokens)
+    return draw_map(sample, encoder.encode([each.example.text for each in sample]))
 
 
 def _map_after(pipeline: Pipeline, sample: Sequence[Result]) -> Map:

@@ -1,5 +1,7 @@
 """The training examples that the encoder puts nearest to each mistake."""
 
+import random
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -8,8 +10,10 @@ import numpy as np
 from nlu_data.results import Result
 from nlu_data.turns import Example
 from nlu_server.backends import Array
+from nlu_trainer.provenance import TrainingExample
 
 _NEAREST = 3
+_MOST_EXAMPLES = 12_000
 
 Encode = Callable[[Sequence[str]], Array]
 
@@ -17,21 +21,34 @@ Encode = Callable[[Sequence[str]], Array]
 class Neighbour(NamedTuple):
     text: str
     intent: str | None
+    place: str
     similarity: float
 
 
 def nearest_examples(
-    mistakes: Sequence[Result], training: Sequence[Example], encode: Encode
+    mistakes: Sequence[Result], training: Sequence[TrainingExample], encode: Encode
 ) -> dict[Example, list[Neighbour]]:
     """For each mistake the nearest few, and the nearest of its true intent if that is not among them."""
     if not mistakes:
         return {}
-    known = list(dict.fromkeys((each.text, each.intent) for each in training))
-    intents = np.array([intent for _, intent in known], object)
-    similarities = encode([each.example.text for each in mistakes]) @ encode([text for text, _ in known]).T
+    known = _sample(training)
+    intents = np.array([each.intent for each in known], object)
+    similarities = encode([each.example.text for each in mistakes]) @ encode([each.text for each in known]).T
     found = {}
     for mistake, row in zip(mistakes, similarities, strict=True):
         order = np.argsort(-row, kind="stable")
         positions: dict[int, None] = dict.fromkeys([*order[:_NEAREST], *order[intents[order] == mistake.truth][:1]])
         found[mistake.example] = [Neighbour(*known[position], float(row[position])) for position in positions]
     return found
+
+
+def _sample(training: Sequence[TrainingExample]) -> list[TrainingExample]:
+    """Distinct examples, each at its first place. Where there are too many, the commonest intents give up theirs."""
+    distinct = list({(each.text, each.intent): each for each in reversed(training)}.values())
+    random.Random(0).shuffle(distinct)
+    seen: Counter[str | None] = Counter()
+    ranks = {}
+    for each in distinct:
+        seen[each.intent] += 1
+        ranks[each] = seen[each.intent]
+    return sorted(distinct, key=ranks.__getitem__)[:_MOST_EXAMPLES]

@@ -11,6 +11,7 @@ from nlu_data.comparison import KIND_NAMES, Comparison
 from nlu_data.errors import UserError
 from nlu_data.excerpts import excerpt
 from nlu_data.output import whole_file
+from nlu_data.read_options import DEFAULTS, ReadOptions
 from nlu_data.results import TURNS_SHOWN, Results
 from nlu_data.scoring import score
 from nlu_data.terminal import percent, points
@@ -30,6 +31,9 @@ class Sources(NamedTuple):
     # None for a server.
     model: Path | None
     baseline: Path | None = None
+    # In place of the training files that the model recorded.
+    training: Sequence[Path] = ()
+    options: ReadOptions = DEFAULTS
 
 
 def write_report(
@@ -37,7 +41,7 @@ def write_report(
 ) -> list[str]:
     """Write the page, whole or not at all. Returns a note on each part that it lacks."""
     with collecting_rarely():
-        contents = gather(labeller, sources.model, results)
+        contents = gather(labeller, sources.model, results, sources.training, sources.options)
     template = _environment().get_template("page.html")
     page = template.render(contents=contents, scores=score(results), sources=sources, comparison=comparison)
     try:

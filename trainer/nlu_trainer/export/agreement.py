@@ -1,0 +1,33 @@
+"""Shows that weights with no recorded digest are those from which a folder's graphs were written."""
+
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from nlu_server.backends.onnx import OnnxBackend
+from nlu_server.digests import LIKELY_CAUSE, checked
+from nlu_server.errors import ModelError
+from nlu_server.manifest import BERT_GRAPH, Manifest, graph_file
+from nlu_trainer.export.signatures import Signature
+
+# Of an output's length.
+_TOLERANCE = 0.01
+
+
+def refuse_other_weights(folder: Path, manifest: Manifest, signatures: dict[str, Signature]) -> None:
+    """`signatures` hold what the weights make of some inputs, and the graphs must make the same."""
+    with checked(folder, manifest.graph_files, manifest.files), closing(OnnxBackend(folder, manifest)) as backend:
+        for graph in manifest.graphs:
+            # Rounding moves its vectors further, and the other graphs are enough to tell two trainings apart.
+            if graph == BERT_GRAPH and manifest.bert_precision == "int8":
+                continue
+            try:
+                inputs, outputs = signatures[graph]
+                got = backend.run(graph, {name: tensor.numpy() for name, tensor in inputs.items()})
+                pairs = zip(got, (tensor.numpy() for tensor in outputs.values()), strict=True)
+                agrees = all(np.linalg.norm(a - b) <= _TOLERANCE * max(1, np.linalg.norm(b)) for a, b in pairs)
+            except Exception:  # Other shapes or other graphs. ONNX Runtime's errors share no narrower base.
+                agrees = False
+            if not agrees:
+                raise ModelError(f"the weights in {folder} are not those of its {graph_file(graph)}: {LIKELY_CAUSE}")
