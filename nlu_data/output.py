@@ -13,7 +13,6 @@ from nlu_data.formats.lines import STANDARD_INPUT, file_status
 from nlu_data.formats.records import Fields
 from nlu_data.formats.source import Source
 from nlu_data.overwriting import replacing
-from nlu_data.whole_file import whole_file as whole_file
 from nlu_data.writers import WRITERS, writer_for
 from nlu_data.writers.jsonl import write_jsonl
 from nlu_data.writers.layout import Layout

@@ -17,6 +17,4 @@ def is_usual_role(value: object) -> bool:
 
 def unknown_answering_speakers(labeller: Labeller) -> frozenset[str]:
     """The speakers whom this model would take for users, since it was trained with no such role."""
-    # A pipeline has its roles in its manifest, and a server's model has them itself.
-    roles = getattr(getattr(labeller, "manifest", labeller), "roles", None)
-    return ANSWERING_SPEAKERS if roles is not None and ANSWERING_SPEAKERS.isdisjoint(roles) else frozenset()
+    return ANSWERING_SPEAKERS if ANSWERING_SPEAKERS.isdisjoint(labeller.roles) else frozenset()

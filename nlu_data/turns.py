@@ -65,5 +65,9 @@ class Labeller(Protocol):
     def window(self) -> int:
         """How many turns the model reads, the current one included."""
 
+    @property
+    def roles(self) -> Sequence[str]:
+        """The speakers that the model was trained with."""
+
     def label_runs(self, runs: Sequence[Run], ranking_size: int) -> list[list[Label | Refusal]]:
         """Answer each turn of each run, ranking at most `ranking_size` intents."""

@@ -27,6 +27,10 @@ class LookAhead:
     def window(self) -> int:
         return self._pipeline.window
 
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self._pipeline.roles
+
     def label_runs(self, runs: Sequence[Run], ranking_size: int = RANKING_SIZE) -> list[list[Label | Refusal]]:
         pipeline = self._pipeline
         problems = [[pipeline.problem(turn) for turn in run.turns] for run in runs]

@@ -61,6 +61,10 @@ class Pipeline:
             return cls(manifest, readers, OnnxBackend(folder, manifest), limits)
 
     @property
+    def roles(self) -> tuple[str, ...]:
+        return self.manifest.roles
+
+    @property
     def window(self) -> int:
         return self.manifest.window
 

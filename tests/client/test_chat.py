@@ -26,6 +26,8 @@ YES = Label("yes", 0.9, [("yes", 0.9), ("no", 0.06), ("maybe", 0.03)])
 class Scripted:
     """Gives the answers in turn, the last one for ever, and notes what it was asked."""
 
+    roles = ("bot", "user")
+
     def __init__(self, *answers, window=16):
         self.window = window
         self.asked = []

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nlu_data.output import whole_file
+from nlu_data.whole_file import whole_file
 from nlu_server import format_1
 from nlu_server.digests import LIKELY_CAUSE, checked
 from nlu_server.errors import ModelError

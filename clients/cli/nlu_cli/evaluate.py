@@ -61,6 +61,7 @@ def evaluate(
     """
     from nlu_data import comparison, display
     from nlu_data.corpus import read_conversations
+    from nlu_data.missing_context import check_examples
     from nlu_data.results import label_examples
     from nlu_data.score_json import evaluation_json
     from nlu_data.score_tables import show_evaluation
@@ -74,6 +75,7 @@ def evaluate(
     conversations = read_conversations(data, reading)
     with ExitStack() as stack:
         labeller = stack.enter_context(source.labeller())
+        check_examples(conversations, labeller)
         baseline = stack.enter_context(ModelSource(compare).labeller()) if compare else None
         with display.progress(lambda: sum(map(len, conversations)) * (2 if baseline else 1)) as advance:
             results = label_examples(labeller, conversations, advance)

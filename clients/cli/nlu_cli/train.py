@@ -1,6 +1,5 @@
 """`nlu-cli train`."""
 
-import signal
 from pathlib import Path
 
 import click
@@ -60,8 +59,6 @@ def train(
         from nlu_trainer.progress import Reporter
         from nlu_trainer.summary import describe_model
 
-    # Leaving by an exception lets a save that is under way tidy up.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     manifest, scores = training.train(conversations, out, recipe, held_out, Reporter(), TrainingData(sources, reading))
     click.echo(describe_model(out, manifest, scores))
     if scores:

@@ -10,12 +10,12 @@ from markupsafe import Markup
 from nlu_data.comparison import KIND_NAMES, Comparison
 from nlu_data.errors import UserError
 from nlu_data.excerpts import excerpt
-from nlu_data.output import whole_file
 from nlu_data.read_options import DEFAULTS, ReadOptions
 from nlu_data.results import TURNS_SHOWN, Results
 from nlu_data.scoring import score
 from nlu_data.terminal import percent, points
 from nlu_data.turns import Labeller
+from nlu_data.whole_file import whole_file
 from nlu_trainer.garbage import collecting_rarely
 from nlu_trainer.report import drawing
 from nlu_trainer.report.contents import gather
