@@ -53,7 +53,8 @@ def commonest(counts: Counter[str], most: int) -> list[str]:
 def _rare_names(texts: Sequence[str]) -> set[str]:
     """Words that are never in lower case, and have a capital that the start of a sentence does not explain."""
     uses: Counter[str] = Counter()
-    names, ordinary = set(), set()
+    names: set[str] = set()
+    ordinary: set[str] = set()
     for text in set(texts):
         uses.update(set(WORD.findall(text.lower())))
         for sentence in _SENTENCE_END.split(text):

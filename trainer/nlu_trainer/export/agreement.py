@@ -26,7 +26,7 @@ def refuse_other_weights(folder: Path, manifest: Manifest, signatures: dict[str,
                 inputs, outputs = signatures[graph]
                 got = backend.run(graph, {name: tensor.numpy() for name, tensor in inputs.items()})
                 pairs = zip(got, (tensor.numpy() for tensor in outputs.values()), strict=True)
-                agrees = all(np.linalg.norm(a - b) <= _TOLERANCE * max(1, np.linalg.norm(b)) for a, b in pairs)
+                agrees = all(np.linalg.norm(a - b) <= _TOLERANCE * np.linalg.norm(b).clip(1) for a, b in pairs)
             except Exception:  # Other shapes or other graphs. ONNX Runtime's errors share no narrower base.
                 agrees = False
             if not agrees:
