@@ -13,6 +13,8 @@ _MAX_TURN_NUMBER = 2**31 - 1
 # Far more than a model has intents. Names may repeat, and each is looked up on the event loop.
 _MAX_ALLOWED_INTENTS = 10_000
 _BYTES_PER_PLACE = 16 * 1024
+# How long one request may take to arrive.
+UPLOAD_SECONDS = 60
 
 
 def conversation_id_problem(conversation_id: str, limits: Limits) -> str | None:

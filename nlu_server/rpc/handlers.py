@@ -1,20 +1,21 @@
 """Carries the service's calls and failures over gRPC."""
 
 from collections.abc import AsyncIterator, Awaitable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import grpc
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 from google.rpc import status_pb2
 from grpc_status import rpc_status
 
 from nlu_client.v1 import nlu_pb2 as pb
+from nlu_server.limits import Limits
 from nlu_server.messages import Answer
 from nlu_server.refusals import RefusedError
+from nlu_server.rpc.requests import UploadSlots, parse
 from nlu_server.service import Service
 from nlu_server.unary import SERVICE_NAME, UnaryCall, unary_calls
 
-_Request = TypeVar("_Request", bound=Message)
 _Context = grpc.aio.ServicerContext[bytes, bytes]
 
 _CODES = {
@@ -32,7 +33,7 @@ _CODES = {
 _MAX_ERROR_BYTES = 4096
 
 
-def handlers(service: Service) -> "grpc.GenericRpcHandler":
+def handlers(service: Service, limits: Limits) -> "grpc.GenericRpcHandler":
     """The handlers take bytes and parse them, since gRPC would end a whole stream over one malformed request."""
 
     async def stream_turns(requests: AsyncIterator[bytes], context: _Context) -> None:
@@ -42,45 +43,61 @@ def handlers(service: Service) -> "grpc.GenericRpcHandler":
             return context.write(pb.StreamTurnsResponse(error=answer).SerializeToString())
 
         try:
-            await service.stream_turns(_turns(requests), write)
+            await service.stream_turns(_turns(requests, limits), write)
         except RefusedError as refusal:
             await _abort(context, refusal.report())
         except grpc.aio.InternalError:
             # This is how a write fails when the client has left, which is no fault of the server's.
             return
 
-    methods = {name: _unary(call) for name, call in unary_calls(service).items()}
+    methods = {
+        name: (_large_unary if call.request is pb.LabelBatchRequest else _unary)(call, limits)
+        for name, call in unary_calls(service).items()
+    }
     methods["StreamTurns"] = grpc.stream_stream_rpc_method_handler(stream_turns)
     return grpc.method_handlers_generic_handler(SERVICE_NAME, methods)
 
 
-def _unary(call: UnaryCall) -> "grpc.RpcMethodHandler[Any, Any]":
+def _unary(call: UnaryCall, limits: Limits) -> "grpc.RpcMethodHandler[Any, Any]":
     async def handle(data: bytes, context: _Context) -> bytes:
-        try:
-            response = await call.answer(_parse(call.request, data))
-        except Exception as error:
-            response = RefusedError.of(error).report()
-        if isinstance(response, pb.TurnError):
-            await _abort(context, response)
-        return response.SerializeToString()
+        return await _answer(call, parse(call.request, data, limits), context)
 
     return grpc.unary_unary_rpc_method_handler(handle)
 
 
-async def _turns(requests: AsyncIterator[bytes]) -> AsyncIterator[pb.Turn | pb.TurnError]:
+def _large_unary(call: UnaryCall, limits: Limits) -> "grpc.RpcMethodHandler[Any, Any]":
+    """The same on the wire. With a unary handler, gRPC would read any number of requests at once."""
+    slots = UploadSlots()
+
+    async def read(context: _Context) -> Message:
+        async with slots.take():
+            data = await context.read()
+            if not isinstance(data, bytes):
+                raise RefusedError(pb.ERROR_REASON_INVALID, "the call ended without a request")
+            return await parse(call.request, data, limits)
+
+    async def handle(_: AsyncIterator[bytes], context: _Context) -> bytes:
+        return await _answer(call, read(context), context)
+
+    return grpc.stream_unary_rpc_method_handler(handle)
+
+
+async def _answer(call: UnaryCall, request: Awaitable[Message], context: _Context) -> bytes:
+    try:
+        response = await call.answer(await request)
+    except Exception as error:
+        response = RefusedError.of(error).report()
+    if isinstance(response, pb.TurnError):
+        await _abort(context, response)
+    return response.SerializeToString()
+
+
+async def _turns(requests: AsyncIterator[bytes], limits: Limits) -> AsyncIterator[pb.Turn | pb.TurnError]:
     async for data in requests:
         try:
-            yield _parse(pb.StreamTurnsRequest, data).turn
+            yield (await parse(pb.StreamTurnsRequest, data, limits)).turn
         except RefusedError as refusal:
             yield refusal.report()
-
-
-def _parse(kind: type[_Request], data: bytes) -> _Request:
-    try:
-        return kind.FromString(data)
-    except DecodeError:
-        message = f"the request is not a {kind.__name__} whose strings are UTF-8"
-        raise RefusedError(pb.ERROR_REASON_INVALID, message) from None
 
 
 async def _abort(context: _Context, error: pb.TurnError) -> NoReturn:

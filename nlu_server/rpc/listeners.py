@@ -17,6 +17,8 @@ from nlu_server.settings import Settings
 from nlu_server.unary import SERVICE_NAME
 
 _MAX_OPTION = 2**31 - 1
+# On one connection. A client keeps further calls waiting on its own side, where they cost the server nothing.
+_CONCURRENT_CALLS = 1024
 
 _CONNECTION_OPTIONS = {
     # Find clients that vanished, whose streams count against the limit.
@@ -26,6 +28,15 @@ _CONNECTION_OPTIONS = {
     "grpc.keepalive_permit_without_calls": 1,
     "grpc.http2.min_ping_interval_without_data_ms": 500,
     "grpc.http2.max_pings_without_data": 0,
+    # By default gRPC cancels calls, with no reason given, once a thousand wait for the event loop or one has waited
+    # for 30 seconds. The service's own queues refuse them as overloaded.
+    "grpc.server.max_pending_requests": _MAX_OPTION,
+    "grpc.server.max_pending_requests_hard_limit": _MAX_OPTION,
+    "grpc.server_max_unrequested_time_in_server": 3600,
+    # Or the flow control window of every call that has not been read yet would grow to several megabytes.
+    "grpc.http2.bdp_probe": 0,
+    # Or gRPC would reset some of the calls that are within `max_concurrent_streams`.
+    "grpc.http.overload_protection": 0,
 }
 
 
@@ -37,12 +48,13 @@ class Listener(NamedTuple):
 def listen(settings: Settings, port: int, shared: bool, service: Service, status: Health) -> Listener:
     """The service, with health and reflection."""
     options = _options(shared) | {"grpc.max_receive_message_length": largest_request(settings.limits)}
+    options["grpc.max_concurrent_streams"] = settings.max_streams + _CONCURRENT_CALLS
     if age := settings.max_connection_age:
         options["grpc.max_connection_age_ms"] = int(age * 1000)
         # The service ends old streams gently. This cuts off only those whose clients have stopped reading.
         options["grpc.max_connection_age_grace_ms"] = int((age * STREAM_AGES[1] + settings.drain_timeout) * 1000)
     server = grpc.aio.server(
-        handlers=[handlers(service)],
+        handlers=[handlers(service, settings.limits)],
         interceptors=[TokenGuard(settings.token)] if settings.token else None,
         options=[(name, min(value, _MAX_OPTION)) for name, value in options.items()],
     )

@@ -6,11 +6,11 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from nlu_client.v1 import nlu_pb2 as pb
+from nlu_server.admission import UPLOAD_SECONDS
 from nlu_server.refusals import RefusedError
 
 JSON = "application/json"
 
-_SECONDS = 60
 # As many bodies of the largest size may be arriving at once. Small ones, which live turns are, are never turned away.
 _LARGEST_AT_ONCE = 2
 _SMALL_BYTES = 64 << 10
@@ -31,7 +31,9 @@ class Uploads:
         except (OSError, HttpProcessingError, web.RequestPayloadError):
             if self.stopping:
                 raise RefusedError(pb.ERROR_REASON_UNAVAILABLE, "the server is stopping: send it again") from None
-            raise web.HTTPRequestTimeout(text=f"the body broke off, or took more than {_SECONDS} seconds") from None
+            raise web.HTTPRequestTimeout(
+                text=f"the body broke off, or took more than {UPLOAD_SECONDS} seconds"
+            ) from None
 
     def stop(self) -> None:
         """Give up on bodies that are still arriving. Once aiohttp is closing it reads no more, so they never would."""
@@ -42,7 +44,7 @@ class Uploads:
 
     async def _read_in_time(self, request: web.Request) -> bytes:
         body, limit = bytearray(), request.client_max_size
-        async with asyncio.timeout(0 if self.stopping else _SECONDS) as deadline:
+        async with asyncio.timeout(0 if self.stopping else UPLOAD_SECONDS) as deadline:
             self._deadlines.add(deadline)
             try:
                 async for chunk in request.content.iter_any():

@@ -1,0 +1,130 @@
+"""Reads and parses gRPC requests in bounded memory."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
+
+from google.protobuf.message import DecodeError, Message
+
+from nlu_client.v1 import nlu_pb2 as pb
+from nlu_server.admission import UPLOAD_SECONDS
+from nlu_server.limits import Limits
+from nlu_server.refusals import RefusedError, refuse_if_invalid
+
+_Request = TypeVar("_Request", bound=Message)
+
+_SMALL_BYTES = 16 * 1024
+# Room for each turn of a full batch to have a long list of allowed intents.
+_FIELDS_PER_TURN = 512
+_FIELDS_BETWEEN_PAUSES = 1000
+
+# Protobuf's wire types.
+_VARINT, _LENGTH_DELIMITED = 0, 2
+_FIXED_SIZES = {1: 8, 5: 4}
+
+_PROMPT_UPLOADS = 2
+_SLOW_UPLOADS = 2
+_PROMPT_SECONDS = 0.25
+# Each holds up to one flow control window, which is 64 KB.
+_WAITING_UPLOADS = 1024
+
+
+class UploadSlots:
+    """Lets only a few batch requests arrive at a time. Flow control holds the others back in their clients.
+
+    gRPC does not tell a request's size until it holds all of it, so any request might be the largest. Most arrive at
+    once. One that does not makes way for those behind it, and is refused if too many others are slow too.
+    """
+
+    def __init__(self) -> None:
+        self._prompt = asyncio.Semaphore(_PROMPT_UPLOADS)
+        self._waiting = 0
+        self._slow: set[asyncio.Timeout] = set()
+
+    @asynccontextmanager
+    async def take(self) -> AsyncIterator[None]:
+        deadline = asyncio.timeout(None)
+        loop = asyncio.get_running_loop()
+
+        def make_way() -> None:
+            self._prompt.release()
+            deadline.reschedule(loop.time() + (UPLOAD_SECONDS if len(self._slow) < _SLOW_UPLOADS else 0))
+            self._slow.add(deadline)
+
+        await self._wait_for_slot()
+        timer = loop.call_later(_PROMPT_SECONDS, make_way)
+        try:
+            async with deadline:
+                yield
+        except TimeoutError:
+            message = f"too many large requests are arriving at once, or this one took {UPLOAD_SECONDS} seconds"
+            raise RefusedError(pb.ERROR_REASON_OVERLOADED, message) from None
+        finally:
+            timer.cancel()
+            if deadline in self._slow:
+                self._slow.remove(deadline)
+            else:
+                self._prompt.release()
+
+    async def _wait_for_slot(self) -> None:
+        if self._waiting >= _WAITING_UPLOADS:
+            raise RefusedError(pb.ERROR_REASON_OVERLOADED, f"{self._waiting} requests are waiting to be read")
+        self._waiting += 1
+        try:
+            await self._prompt.acquire()
+        finally:
+            self._waiting -= 1
+
+
+async def parse(kind: type[_Request], data: bytes, limits: Limits) -> _Request:
+    """Count a large request's fields first, since two bytes on the wire can become a hundred in memory."""
+    with suppress(DecodeError, IndexError):
+        if len(data) > _SMALL_BYTES:
+            most = _FIELDS_PER_TURN * max(limits.max_batch_turns, Limits.max_batch_turns)
+            for count, _ in enumerate(_fields(data, kind), start=1):
+                if count > most:
+                    refuse_if_invalid(
+                        f"the request has more than {most} fields, which is the limit: "
+                        f"a batch holds at most {limits.max_batch_turns} turns"
+                    )
+                if count % _FIELDS_BETWEEN_PAUSES == 0:
+                    await asyncio.sleep(0)
+        return kind.FromString(data)
+    raise RefusedError(pb.ERROR_REASON_INVALID, f"the request is not a {kind.__name__} whose strings are UTF-8")
+
+
+def _fields(data: bytes, kind: type[Message]) -> Iterator[None]:
+    """Step once for each field of a serialised message, and of the messages inside it."""
+    position = 0
+    open_messages = [(kind.DESCRIPTOR, len(data))]
+    while position < len(data):
+        while position >= open_messages[-1][1]:
+            open_messages.pop()
+        tag, position = _varint(data, position)
+        if tag & 7 == _VARINT:
+            _, position = _varint(data, position)
+        elif tag & 7 == _LENGTH_DELIMITED:
+            size, position = _varint(data, position)
+            field = open_messages[-1][0].fields_by_number.get(tag >> 3)
+            if field and field.message_type:
+                open_messages.append((field.message_type, position + size))
+            else:
+                position += size
+        elif tag & 7 in _FIXED_SIZES:
+            position += _FIXED_SIZES[tag & 7]
+        else:
+            raise DecodeError
+        yield
+
+
+def _varint(data: bytes, position: int) -> tuple[int, int]:
+    """Return the number at a position, and the position after it."""
+    if data[position] < 0x80:
+        return data[position], position + 1
+    value = 0
+    for place, byte in enumerate(data[position : position + 10]):
+        value |= (byte & 0x7F) << 7 * place
+        if byte < 0x80:
+            return value, position + place + 1
+    raise DecodeError
