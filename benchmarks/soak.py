@@ -77,7 +77,17 @@ async def soak(scratch: Path, models: Sequence[Path], turns: int, callers: int, 
             version, _ = await asyncio.gather(asyncio.to_thread(link.swap, server), take_turns(each // 2))
             # Or the sample could come in the moment when the server holds both models.
             await take_turns(each - each // 2)
+            expire_deletions(redis)
             yield Sample(version, {name: own_megabytes(pid) for name, pid in processes.items()})
+
+
+def expire_deletions(redis: Redis) -> None:
+    """Their records last 25 hours, which a soak does not. The newest stay, or the server would put them all back."""
+    lifetimes = {key: redis.client.ttl(key) for key in redis.client.scan_iter("*:deletion", count=1000)}
+    newest = max(lifetimes.values(), default=0)
+    for key, seconds in lifetimes.items():
+        if seconds < newest - 2:
+            redis.client.delete(key)
 
 
 def own_megabytes(pid: int) -> float:

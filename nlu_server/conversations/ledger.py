@@ -40,6 +40,8 @@ class Ledger:
                     return first_answer
                 refuse_if_invalid(problem)
                 restored = order.missing_history(log, request, recent.window)
+                if restored:
+                    await self._refuse_deleted_history(request)
                 recent = Recent.empty(model.pipeline.manifest).extended(log)
 
             before = recent.extended(restored)
@@ -61,13 +63,21 @@ class Ledger:
         raise RefusedError(pb.ERROR_REASON_OVERLOADED, "other writers to this conversation kept getting there first")
 
     async def read(self, conversation_id: str) -> pb.GetConversationResponse:
+        # Read first, so that no client takes turns from before a deletion for turns from after it.
+        deletion_id = await self._store.deletion_id(conversation_id)
         log = order.unbroken([Entry.unpack(data) for data in (await self._store.read(conversation_id)).entries])
         turns = [entry.turn() for entry in log]
-        return pb.GetConversationResponse(turns=turns, next_turn_number=order.next_number(log))
+        return pb.GetConversationResponse(turns=turns, next_turn_number=order.next_number(log), deletion_id=deletion_id)
 
     async def delete(self, conversation_id: str) -> None:
         await self._store.delete(conversation_id)
         self._cache.drop(conversation_id)
+
+    async def _refuse_deleted_history(self, request: pb.Turn) -> None:
+        # A store that lost turns may have lost the deletion too, and its check puts that back.
+        await self._store.check()
+        if await self._store.deletion_id(request.conversation_id) not in ("", request.known_deletion_id):
+            raise RefusedError(pb.ERROR_REASON_DELETED, "the history is from before the conversation was deleted")
 
     async def _recall(self, request: pb.Turn, model: Model) -> Recent:
         recent = self._cache.get(request.conversation_id)

@@ -5,6 +5,7 @@ has ever had, and is appended only after the entry that its writer saw last. So 
 a log that was lost and rebuilt, even to the same length, never passes for the one that a server remembers.
 """
 
+import secrets
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -12,6 +13,8 @@ KEPT_TURNS = 64
 STAMP_SIZE = 16
 # Stands for the last stamp of a log that is empty.
 START = b""
+# A client restores turns for a day after it last saw them stored, so a deletion is remembered for longer than that.
+DELETION_SECONDS = 25 * 3600
 
 
 class Tail(NamedTuple):
@@ -27,7 +30,7 @@ DELETED = Tail((), follows=False, deleted=True)
 
 
 class Store(Protocol):
-    """Every method is atomic, is safe to repeat, and may raise `UnavailableError`."""
+    """Every change to a log is atomic. Every method is safe to repeat, and may raise `UnavailableError`."""
 
     async def read(self, conversation_id: str, after: bytes = START) -> Tail:
         """Return the entries after a stamp."""
@@ -42,10 +45,17 @@ class Store(Protocol):
         """
 
     async def delete(self, conversation_id: str) -> None:
-        """Erase the log, and refuse to append to it until it would have expired."""
+        """Erase the log, refuse to append to it until it would have expired, and then give the deletion a new id."""
+
+    async def deletion_id(self, conversation_id: str) -> str:
+        """Return the id of the last deletion within `DELETION_SECONDS`, or an empty string."""
 
     async def check(self) -> None:
-        """Raise `UnavailableError` unless the store takes writes."""
+        """Raise `UnavailableError` unless the store takes writes. Put back any deletions that it has lost."""
 
     async def close(self) -> None:
         """Let go of connections."""
+
+
+def new_deletion_id() -> str:
+    return secrets.token_hex(6)

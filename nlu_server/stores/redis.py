@@ -1,6 +1,9 @@
 """Keeps conversations in Redis: one list for each, changed only by the scripts in `redis_scripts.py`."""
 
+import asyncio
 import hashlib
+import time
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,13 +11,26 @@ from redis import exceptions
 
 from nlu_server.batcher import Batcher
 from nlu_server.errors import UnavailableError
-from nlu_server.stores import DELETED, KEPT_TURNS, START, Tail
+from nlu_server.stores import DELETED, DELETION_SECONDS, KEPT_TURNS, START, Tail, new_deletion_id
 from nlu_server.stores.redis_links import Link
-from nlu_server.stores.redis_scripts import APPEND_OR_READ, APPENDED, DELETE, FOLLOWS, PROBE, WAS_DELETED, Script
+from nlu_server.stores.redis_scripts import (
+    APPEND_OR_READ,
+    APPENDED,
+    DELETE,
+    FOLLOWS,
+    PROBE,
+    READ_DELETION,
+    RECORD_DELETION,
+    WAS_DELETED,
+    Script,
+)
 from nlu_server.stores.redis_wires import Command
 
 # Redis serves nobody else while a script runs.
 _MOST_CALLS = 128
+_DELETION_SUFFIX = b":deletion"
+# About 25 MB.
+_REMEMBERED_DELETIONS = 100_000
 
 _FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 
@@ -37,13 +53,21 @@ class _Call(NamedTuple):
     arguments: Sequence[bytes] = ()
 
 
+class _Deletion(NamedTuple):
+    key: bytes
+    id: bytes
+    time: float
+
+
 class RedisStore:
     """Calls that are made at about the same time share one round trip and, outside a cluster, one run of the script."""
 
     def __init__(self, link: Link, prefix: str, ttl: float) -> None:
         self._link = link
         self._prefix = f"{prefix}:".encode()
-        self._ttl = b"%d" % max(1, ttl * 1000)
+        self._ttl_seconds, self._ttl = ttl, _milliseconds(ttl)
+        self._deletions: deque[_Deletion] = deque(maxlen=_REMEMBERED_DELETIONS)
+        self._repeating = asyncio.Lock()
         self._calls = Batcher(self._send, _MOST_CALLS, concurrency=2)
 
     async def read(self, conversation_id: str, after: bytes = START) -> Tail:
@@ -60,7 +84,15 @@ class RedisStore:
         return None if reply[0] == APPENDED else _tail(reply)
 
     async def delete(self, conversation_id: str) -> None:
-        await self._call(DELETE, self._key(conversation_id))
+        await self._repeat_lost_deletions()
+        key, deletion_id = self._key(conversation_id), new_deletion_id().encode()
+        await self._call(DELETE, key)
+        await self._call(RECORD_DELETION, key + _DELETION_SUFFIX, deletion_id, _milliseconds(DELETION_SECONDS))
+        self._deletions.append(_Deletion(key, deletion_id, time.monotonic()))
+
+    async def deletion_id(self, conversation_id: str) -> str:
+        found: bytes = await self._call(READ_DELETION, self._key(conversation_id) + _DELETION_SUFFIX)
+        return found.decode()
 
     async def check(self) -> None:
         try:
@@ -68,11 +100,37 @@ class RedisStore:
         except _FAILURES as error:
             raise _unavailable(error) from None
         await self._call(PROBE, self._prefix + b"health")
+        await self._repeat_lost_deletions()
 
     async def close(self) -> None:
         # A call whose connection is closed under it would open another, and wait out its timeout there.
         await self._calls.abandon()
         await self._link.close()
+
+    async def _repeat_lost_deletions(self) -> None:
+        """Redis can lose a deletion as it can a turn, and clients restore only turns. It loses the newest first."""
+        while self._deletions and time.monotonic() - self._deletions[0].time > DELETION_SECONDS:
+            self._deletions.popleft()
+        if not self._deletions or await self._is_recorded(self._deletions[-1]):
+            return
+        async with self._repeating:
+            deletions = list(self._deletions)
+            # Another caller may have done it meanwhile.
+            if deletions and not await self._is_recorded(deletions[-1]):
+                for start in range(0, len(deletions), _MOST_CALLS):
+                    await asyncio.gather(*map(self._repeat_if_lost, deletions[start : start + _MOST_CALLS]))
+
+    async def _is_recorded(self, deletion: _Deletion) -> bool:
+        return bool(await self._call(READ_DELETION, deletion.key + _DELETION_SUFFIX))
+
+    async def _repeat_if_lost(self, deletion: _Deletion) -> None:
+        if not await self._is_recorded(deletion):
+            age = time.monotonic() - deletion.time
+            # After its refusal, the id may belong to a new conversation.
+            if age < self._ttl_seconds:
+                await self._call(DELETE, deletion.key)
+            lifetime = _milliseconds(DELETION_SECONDS - age)
+            await self._call(RECORD_DELETION, deletion.key + _DELETION_SUFFIX, deletion.id, lifetime)
 
     def _key(self, conversation_id: str) -> bytes:
         # A digest has one length and no punctuation: no id can spell another prefix's key or pick a cluster slot.
@@ -121,6 +179,10 @@ class RedisStore:
             return ("LRANGE", *keys, *arguments)
         verb, name = ("EVAL", script.source) if with_source else ("EVALSHA", script.digest)
         return (verb, name, len(keys), *keys, self._ttl, *arguments)
+
+
+def _milliseconds(seconds: float) -> bytes:
+    return b"%d" % max(1, seconds * 1000)
 
 
 def _tail(reply: Sequence[Any]) -> Tail:

@@ -54,5 +54,13 @@ redis.call('RPUSH', KEYS[1], 'deleted')
 return {redis.call('PEXPIRE', KEYS[1], ARGV[1])}
 """)
 
+# Takes the deletion's id, and how long to keep it.
+RECORD_DELETION = Script("""
+redis.call('DEL', KEYS[1])
+return {redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])}
+""")
+
+READ_DELETION = Script("return {redis.call('GET', KEYS[1]) or ''}")
+
 # A replica, or a Redis that is full, answers PING and yet takes no turn.
 PROBE = Script("return {redis.call('SET', KEYS[1], '', 'PX', 10000)}")

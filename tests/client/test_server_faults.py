@@ -1,6 +1,7 @@
 """Servers that stop, and stores that lose what they held."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
@@ -22,7 +23,7 @@ def lose_store(fragile_redis):
 
 
 async def test_a_turn_waits_out_a_redis_that_restarts_empty(client, fragile_server, fragile_redis, pipeline, name):
-    await client.conversation(name).say(*QUESTION)
+    await client.conversation(name, shared=False).say(*QUESTION)
     refusals = 'nlu_errors_total{reason="unavailable"}'
     before = fragile_server.metric(refusals)
     fragile_redis.kill()
@@ -71,6 +72,28 @@ async def test_a_client_restores_the_turns_that_it_found_on_joining(connect, cli
     assert stored(fragile_server, name) == [QUESTION, OTHER_QUESTION, ANSWER]
 
 
+async def test_an_id_that_the_sdk_made_is_restored_though_it_is_looked_up_again(client, fragile_server, lose_store):
+    name = client.conversation().id
+    await client.conversation(name).say(*QUESTION)
+    lose_store()
+    await client.conversation(name).say(*ANSWER)
+    assert stored(fragile_server, name) == [QUESTION, ANSWER]
+
+
+@pytest.mark.parametrize("call", ["say", "interim"])
+async def test_a_worker_that_looks_a_conversation_up_again_reports_a_loss_and_restores_nothing_stale(
+    connect, client, fragile_server, lose_store, name, call
+):
+    await client.conversation(name).say(*OTHER_QUESTION)
+    await connect(fragile_server.address).conversation(name).say(*QUESTION)
+    lose_store()
+
+    with pytest.raises(ContextLostError, match="shared=False"):
+        await getattr(client.conversation(name), call)(*ANSWER)
+    await client.conversation(name).say(*ANSWER)
+    assert stored(fragile_server, name) == [ANSWER]
+
+
 async def test_a_shared_writer_is_told_once_that_others_turns_may_be_lost(connect, fragile_server, lose_store, name):
     bot, user = (connect(fragile_server.address).conversation(name, shared=True) for _ in range(2))
     await bot.say(*QUESTION)
@@ -94,7 +117,9 @@ async def test_a_loss_between_a_shared_writers_read_and_its_turn_is_noticed(frag
         await conversation.say(*ANSWER)
         await conversation.say(*QUESTION)
         compare = Transcript.compare
-        monkeypatch.setattr(Transcript, "compare", lambda *arguments: (compare(*arguments), lose_store()))
+        monkeypatch.setattr(
+            Transcript, "compare", lambda *arguments, **more: (compare(*arguments, **more), lose_store())
+        )
         with pytest.raises(ContextLostError):
             await conversation.say(*ANSWER)
 
@@ -128,8 +153,34 @@ async def test_a_deleted_conversation_is_never_restored(connect, client, fragile
 
     for writer in (client, other):
         lose_store()
-        await writer.conversation(name).say(*OTHER_QUESTION)
-        assert stored(fragile_server, name) == [OTHER_QUESTION]
+        with suppress(DeletedError):
+            await writer.conversation(name).say(*OTHER_QUESTION)
+        assert stored(fragile_server, name) in ([], [OTHER_QUESTION])
+
+
+async def test_a_deletion_that_redis_lost_is_made_again_before_anything_is_restored(
+    connect, client, fragile_server, lose_store, name
+):
+    conversation = client.conversation(name)
+    await conversation.say(*QUESTION)
+    await connect(fragile_server.address).delete_conversation(name)
+    lose_store()
+    with pytest.raises(DeletedError):
+        await conversation.say(*ANSWER)
+    assert stored(fragile_server, name) == []
+
+
+async def test_turns_that_a_failover_brought_back_are_erased_again(client, fragile_server, fragile_redis, name):
+    store = fragile_redis.client
+    await client.conversation(name).say(*QUESTION)
+    replica = {key: store.dump(key) for key in store.scan_iter()}
+    await client.delete_conversation(name)
+    with store.pipeline() as failover:
+        failover.flushall()
+        for key, value in replica.items():
+            failover.restore(key, 0, value or b"")
+        failover.execute(raise_on_error=False)
+    await until(lambda: stored(fragile_server, name) == [])
 
 
 async def test_conversations_go_on_while_the_server_drains_and_comes_back(client, fragile_server, pipeline, example):

@@ -27,9 +27,10 @@ class Said(NamedTuple):
 class Rules:
     """One conversation, as a dictionary from number to turn."""
 
-    def __init__(self):
+    def __init__(self, was_deleted=False):
         self.turns = {}
         self.deleted = False
+        self.was_deleted = was_deleted
 
     @property
     def next(self):
@@ -56,6 +57,8 @@ class Rules:
         number = number or max(known, default=0) + 1
         if any(n not in known for n in range(max(self.next, number - window + 1), number)):
             return "gap"
+        if self.was_deleted and len(known) > len(self.turns):
+            return "deleted"
         last_hole = max(n for n in range(number) if n not in known)
         return {n: known[n] for n in range(last_hole + 1, number)}
 
@@ -110,9 +113,9 @@ class Machine(RuleBasedStateMachine):
             self.check(server, turn(self.name, said.text, sent_number, said.speaker, turn_id=said.turn_id))
 
     @rule()
-    def lose_everything(self):
+    def let_everything_expire(self):
         self.lose()
-        self.rules = Rules()
+        self.rules = Rules(self.rules.was_deleted or self.rules.deleted)
 
     @rule(server=SERVERS, dice=st.integers(0, 3))
     def sometimes_delete(self, server, dice):
@@ -149,7 +152,8 @@ class Machine(RuleBasedStateMachine):
                 self.rules.turns = {n: said for n, said in wanted.items() if n > number - 64}
                 self.kept |= wanted
         else:
-            got.turn_id = wanted.turn_id
+            assert got.other_turn_id == (request.turn_id != wanted.turn_id)
+            got.turn_id, got.other_turn_id = wanted.turn_id, False
             assert got == wanted
 
 
@@ -161,7 +165,8 @@ def test_any_sequence_of_turns_losses_and_deletions_follows_the_rules(kind, tiny
     def lose():
         now[0] += 1000
         for key in shared_redis.client.keys(f"{prefix}:*"):
-            shared_redis.client.delete(key)
+            if not key.endswith(b":deletion"):
+                shared_redis.client.delete(key)
 
     models = [Model(pipeline, workers) for pipeline in (tiny, tiny, other)]
     effort = settings(

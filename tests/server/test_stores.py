@@ -6,9 +6,10 @@ import os
 
 import pytest
 
+from nlu_client.transcript import RESTORE_SECONDS
 from nlu_data.errors import UserError
 from nlu_server.errors import UnavailableError
-from nlu_server.stores import DELETED, START, Tail
+from nlu_server.stores import DELETED, DELETION_SECONDS, START, Tail
 from nlu_server.stores.memory import MemoryStore
 from tests.server.calls import new_id
 from tests.server.parts import memory_store, once_available, redis_store
@@ -45,6 +46,10 @@ async def test_in_memory_a_conversation_and_a_deletion_expire_once_idle():
     assert not (await store.read("gone")).deleted
     now = 20
     assert not (await store.read("c")).entries
+    now = RESTORE_SECONDS + 60
+    assert await store.deletion_id("gone") and not await store.deletion_id("c")
+    now = DELETION_SECONDS
+    assert not await store.deletion_id("gone")
 
 
 async def test_in_redis_every_write_sets_the_time_to_live_afresh(shared_redis):
@@ -57,6 +62,7 @@ async def test_in_redis_every_write_sets_the_time_to_live_afresh(shared_redis):
         shared_redis.client.expire(key, 100)
         await write
     assert 1700 < shared_redis.client.ttl(key) <= 1800
+    assert RESTORE_SECONDS < shared_redis.client.ttl(key + b":deletion") <= DELETION_SECONDS
     await store.close()
 
 
@@ -69,6 +75,18 @@ async def test_a_full_memory_store_drops_the_longest_idle_and_remembers_deletion
     assert 20 < len(kept) < 100
     assert kept == list(range(1000 - len(kept), 1000))
     assert (await store.read("gone")).deleted
+
+
+async def test_a_memory_store_that_is_full_of_deletions_says_so_and_forgets_none():
+    store = MemoryStore(600, max_bytes=100_000)
+    await store.append("last", START, [entry()])
+    with pytest.raises(UnavailableError, match="--memory-store-mb"):
+        for number in range(1000):
+            await store.delete(str(number))
+    with pytest.raises(UnavailableError):
+        await store.delete("last")
+    assert not (await store.read("last")).entries
+    assert all([await store.deletion_id(str(earlier)) for earlier in range(number)])
 
 
 async def test_no_id_reaches_another_key_or_another_deployments_conversation(shared_redis):

@@ -87,8 +87,8 @@ class Client:
         """Let go of the connections. Calls in progress raise `ClosedError`."""
         finish(self._client.close())
 
-    def conversation(self, conversation_id: str | None = None, *, shared: bool = False) -> Conversation:
-        """Start a conversation or go on with one. Pass `shared` if other clients add turns to it too."""
+    def conversation(self, conversation_id: str | None = None, *, shared: bool | None = None) -> Conversation:
+        """Start a conversation or go on with one. See `AsyncClient.conversation`."""
         return Conversation(self._client.conversation(conversation_id, shared=shared))
 
     def get_conversation(self, conversation_id: str, *, timeout: float | None = None) -> StoredConversation:

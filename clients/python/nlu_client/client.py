@@ -64,14 +64,16 @@ class AsyncClient:
         """Let go of the connections. Calls in progress raise `ClosedError`."""
         await self._link.close()
 
-    def conversation(self, conversation_id: str | None = None, *, shared: bool = False) -> AsyncConversation:
+    def conversation(self, conversation_id: str | None = None, *, shared: bool | None = None) -> AsyncConversation:
         """Start a conversation or go on with one. Without an id it gets a new one.
 
-        Pass `shared` if other clients add turns to it too: the server then numbers its turns, and the store is read
-        before each.
+        Pass `shared=True` if other clients add turns to it too: the server then numbers its turns, and the store is
+        read before each. Pass `shared=False` if none does: turns that the store loses are then restored in silence, as
+        they are if you keep the conversation or let the SDK make its id. One that you look up again by its id, with
+        neither value, raises `ContextLostError` after a loss.
         """
         conversation = self._conversations.find(conversation_id)
-        conversation.shared |= shared
+        conversation.note_lookup(shared)
         return conversation
 
     async def get_conversation(self, conversation_id: str, *, timeout: float | None = None) -> StoredConversation:
@@ -80,7 +82,7 @@ class AsyncClient:
 
     async def delete_conversation(self, conversation_id: str, *, timeout: float | None = None) -> None:
         """Erase a conversation, here and on the server."""
-        await self.conversation(conversation_id).delete(timeout=timeout)
+        await self._conversations.find(conversation_id).delete(timeout=timeout)
 
     async def model_info(self, *, timeout: float | None = None) -> ModelInfo:
         """Describe the model and the server's limits."""

@@ -1,7 +1,6 @@
 """The rules that store each turn once and in order, whatever fails on the way."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from nlu_client.errors import (
     ClientError,
@@ -34,6 +33,9 @@ class AsyncConversation:
     def __init__(self, link: Link, conversation_id: str | None) -> None:
         self.id = new_id() if conversation_id is None else check_id("conversation_id", conversation_id)
         self.shared = False
+        # Whether the caller has said who writes to it. An id that the SDK made has one writer.
+        self._writers_are_known = conversation_id is None
+        self._lookups = 0
         self._link = link
         self._transcript = Transcript(is_current=conversation_id is None)
         self._outbox = Outbox()
@@ -42,6 +44,12 @@ class AsyncConversation:
         self._lock = link.runtime.lock()
         # The id of the last turn said, which overtakes any interim one before it.
         self._latest = ""
+
+    def note_lookup(self, shared: bool | None) -> None:
+        """Record that `AsyncClient.conversation` handed this out, with that argument."""
+        self._lookups += 1
+        self._writers_are_known |= shared is not None
+        self.shared |= bool(shared)
 
     async def say(
         self,
@@ -130,6 +138,9 @@ class AsyncConversation:
                     await self._catch_up(refusals, deadline)
                     self._number(turn)
                     entry.sends = 0
+                elif not self.shared:
+                    # Its caller gave up on it, perhaps so long ago that a deletion's refusal has come and gone.
+                    await self._read_store(deadline)
                 prediction = await self._link.retry(lambda: self._send(entry, deadline), deadline)
             except GapError:
                 refusals += 1
@@ -182,24 +193,23 @@ class AsyncConversation:
         """Read the store, if it may hold something other than the transcript."""
         if refusals > 1:
             await self._link.runtime.sleep(min(pause_after(refusals - 2), deadline.remaining))
-        if refusals or self.shared or not self._transcript.is_current:
+        if refusals or self.shared or self._transcript.store_is_behind or not self._transcript.is_current:
             await self._read_store(deadline)
 
     async def _read_store(self, deadline: Deadline) -> None:
-        self._transcript.compare(await read_stored(self._link, self.id, deadline))
+        stored = await read_stored(self._link, self.id, deadline)
+        try:
+            # Code that looks its conversation up for each message usually runs in several workers, of which each has
+            # seen only some turns. Restoring those would put a reply after the wrong question.
+            self._transcript.compare(stored, may_restore=self._writers_are_known or self._lookups <= 1)
+        except DeletedError:
+            self._forget()
+            raise
         if not self._transcript.store_is_behind:
             self._loss_was_reported = False
         elif self.shared and not self._loss_was_reported:
-            await self._raise_if_deleted(deadline)
             self._loss_was_reported = True
             raise ContextLostError("the store lost turns, and other writers may have added some that only they have")
-
-    async def _raise_if_deleted(self, deadline: Deadline) -> None:
-        """A deleted conversation reads as a lost one does. Only a turn tells them apart, and an interim one is free."""
-        probe = Turn("", "?", context_only=True).encode(self.id, new_id())
-        probe.interim = True
-        with suppress(SupersededError):
-            await self._link.retry(lambda: self._link.exchange(probe, deadline), deadline)
 
     async def _acquire(self, deadline: Deadline) -> None:
         if not await self._lock.acquire(deadline.remaining):

@@ -30,11 +30,11 @@ class TooOldError(ClientError):
 
 
 class DeletedError(ClientError):
-    """The conversation was deleted, and its id is refused until it would have expired."""
+    """The conversation was deleted. Its id is refused until it would have expired, and then starts afresh."""
 
 
 class ContextLostError(ClientError):
-    """The store lost turns that this client cannot put back. Say the turn again to go on without them."""
+    """The store lost turns that this client cannot put back. The next turn goes on without them."""
 
 
 class ClosedError(ClientError):

@@ -1,13 +1,16 @@
 """A client's copy of a conversation's last turns, from which it restores a store that lost them."""
 
+import time
 from typing import NamedTuple
 
-from nlu_client.errors import ContextLostError
+from nlu_client.errors import ContextLostError, DeletedError
 from nlu_client.records import MAX_PAYLOAD_BYTES
 from nlu_client.v1 import nlu_pb2 as pb
 
 # As many as the store keeps, and as any model reads.
 KEPT_TURNS = 64
+# A server remembers a deletion for longer than this, so turns that it might have erased are never restored.
+RESTORE_SECONDS = 24 * 3600
 
 
 class _Kept(NamedTuple):
@@ -20,13 +23,17 @@ class _Kept(NamedTuple):
 class Transcript:
     """The last turns that are known to have been stored."""
 
-    __slots__ = ("_turns", "is_current", "store_is_behind")
+    __slots__ = ("_deletion_id", "_seen_stored_at", "_turns", "is_current", "store_is_behind")
 
     def __init__(self, is_current: bool = False) -> None:
         # False until the store has been read, and whenever it is known to have turns that are not here.
         self.is_current = is_current
         self.store_is_behind = False
         self._turns: list[_Kept] = []
+        # Of the last deletion before these turns. None until the store has been read.
+        self._deletion_id = "" if is_current else None
+        # By the wall clock, since the monotonic one stands still while a machine sleeps.
+        self._seen_stored_at = time.time()
 
     @property
     def first_number(self) -> int:
@@ -47,11 +54,14 @@ class Transcript:
         if number >= self.next_number:
             self.is_current = number == self.next_number
             self.store_is_behind = False
+            self._seen_stored_at = time.time()
             self._turns.append(_Kept(number, turn.turn_id, turn.speaker, turn.text))
             del self._turns[:-KEPT_TURNS]
 
-    def compare(self, stored: pb.GetConversationResponse) -> None:
+    def compare(self, stored: pb.GetConversationResponse, may_restore: bool = True) -> None:
         """Take the turns that others have added, or note that the store needs restoring."""
+        if stored.deletion_id and self._deletion_id not in (None, stored.deletion_id):
+            raise DeletedError("the conversation was deleted")
         theirs = [_Kept(turn.turn_number, turn.turn_id, turn.speaker, turn.text) for turn in stored.turns]
         ours = {turn.turn_number: turn for turn in self._turns}
         is_behind = stored.next_turn_number < self.next_number
@@ -60,10 +70,14 @@ class Transcript:
             problem = "another writer has since used their numbers"
         elif is_behind and len(ours) < self.next_number - self.first_number:
             problem = "this client never saw some of them"
+        elif is_behind and time.time() - self._seen_stored_at > RESTORE_SECONDS:
+            problem = "they were last seen there over a day ago, so they may have been deleted"
+        elif is_behind and not may_restore:
+            problem = "other clients may have added more: if this one is the only writer, pass shared=False"
         self.is_current = True
         self.store_is_behind = is_behind and not problem
         if not self.store_is_behind:
-            self._turns = theirs
+            self._turns, self._deletion_id, self._seen_stored_at = theirs, stored.deletion_id, time.time()
         if problem:
             raise ContextLostError(f"the store lost turns, and {problem}")
 
@@ -77,6 +91,7 @@ class Transcript:
             return turn
         request = pb.Turn()
         request.CopyFrom(turn)
+        request.known_deletion_id = self._deletion_id or ""
         if take_next:
             request.turn_number = 0
         earlier = [kept for kept in self._turns if take_next or kept.turn_number < turn.turn_number]
@@ -88,5 +103,5 @@ class Transcript:
         return request
 
     def forget(self) -> None:
-        self._turns = []
+        self._turns, self._deletion_id = [], None
         self.is_current = self.store_is_behind = False

@@ -38,7 +38,7 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     ERROR_REASON_TOO_OLD: _ErrorReason.ValueType  # 4
     """The turn was stored, but its prediction is no longer kept. Status OUT_OF_RANGE."""
     ERROR_REASON_DELETED: _ErrorReason.ValueType  # 5
-    """The conversation was deleted. Status NOT_FOUND."""
+    """The conversation was deleted, or `history` is from before its deletion. Status NOT_FOUND."""
     ERROR_REASON_SUPERSEDED: _ErrorReason.ValueType  # 6
     """A later turn overtook this interim one. Status ABORTED."""
     ERROR_REASON_OVERLOADED: _ErrorReason.ValueType  # 7
@@ -64,7 +64,7 @@ ERROR_REASON_GAP: ErrorReason.ValueType  # 3
 ERROR_REASON_TOO_OLD: ErrorReason.ValueType  # 4
 """The turn was stored, but its prediction is no longer kept. Status OUT_OF_RANGE."""
 ERROR_REASON_DELETED: ErrorReason.ValueType  # 5
-"""The conversation was deleted. Status NOT_FOUND."""
+"""The conversation was deleted, or `history` is from before its deletion. Status NOT_FOUND."""
 ERROR_REASON_SUPERSEDED: ErrorReason.ValueType  # 6
 """A later turn overtook this interim one. Status ABORTED."""
 ERROR_REASON_OVERLOADED: ErrorReason.ValueType  # 7
@@ -90,6 +90,7 @@ class Turn(_message.Message):
     CONTEXT_ONLY_FIELD_NUMBER: _builtins.int
     ALLOWED_INTENTS_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
+    KNOWN_DELETION_ID_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The conversation that this turn continues or starts. Required, except in LabelBatch and in `history`."""
     speaker: _builtins.str
@@ -108,6 +109,10 @@ class Turn(_message.Message):
     """
     context_only: _builtins.bool
     """Store the turn as context and give it no intent. A role that training never saw labelled needs no flag."""
+    known_deletion_id: _builtins.str
+    """With `history`: the `deletion_id` that GetConversation gave when this client joined the conversation. It shows
+    that the history is newer than that deletion. Empty if the id was new.
+    """
     @_builtins.property
     def allowed_intents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The intents to choose among; empty means all. This never raises a confidence and leaves `ranking` as it is, and
@@ -117,7 +122,8 @@ class Turn(_message.Message):
     @_builtins.property
     def history(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """The turns just before this one, with consecutive numbers, oldest first. Those that the store lacks are installed
-        together with this turn. They never revive a deleted conversation.
+        together with this turn. Send only turns that the store was known to hold within the last 24 hours: they then
+        never revive a deleted conversation.
         """
 
     def __init__(
@@ -132,10 +138,11 @@ class Turn(_message.Message):
         context_only: _builtins.bool = ...,
         allowed_intents: _abc.Iterable[_builtins.str] | None = ...,
         history: _abc.Iterable[Global___Turn] | None = ...,
+        known_deletion_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_intents", b"allowed_intents", "context_only", b"context_only", "conversation_id", b"conversation_id", "history", b"history", "interim", b"interim", "speaker", b"speaker", "text", b"text", "turn_id", b"turn_id", "turn_number", b"turn_number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_intents", b"allowed_intents", "context_only", b"context_only", "conversation_id", b"conversation_id", "history", b"history", "interim", b"interim", "known_deletion_id", b"known_deletion_id", "speaker", b"speaker", "text", b"text", "turn_id", b"turn_id", "turn_number", b"turn_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -611,8 +618,11 @@ class GetConversationResponse(_message.Message):
 
     TURNS_FIELD_NUMBER: _builtins.int
     NEXT_TURN_NUMBER_FIELD_NUMBER: _builtins.int
+    DELETION_ID_FIELD_NUMBER: _builtins.int
     next_turn_number: _builtins.int
     """The number that the next turn takes."""
+    deletion_id: _builtins.str
+    """Names the last deletion of this conversation id, for 25 hours after it. Empty if there was none."""
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredTurn]:
         """The last 64 turns at most, oldest first."""
@@ -622,10 +632,11 @@ class GetConversationResponse(_message.Message):
         *,
         turns: _abc.Iterable[Global___StoredTurn] | None = ...,
         next_turn_number: _builtins.int = ...,
+        deletion_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_turn_number", b"next_turn_number", "turns", b"turns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deletion_id", b"deletion_id", "next_turn_number", b"next_turn_number", "turns", b"turns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -109,7 +109,8 @@ class IntentServiceServicer(object):
 
     def DeleteConversation(self, request, context):
         """Erases a conversation. Its id is refused until it would have expired, so that a late retry cannot bring it back.
-        Safe to repeat.
+        After that the id may start a new conversation, but `history` from before the deletion is refused for 25 hours in
+        all. Safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -50,7 +50,8 @@ class IntentServiceStub:
     """Returns a conversation's stored turns. One that is unknown or has expired has none. Safe to repeat."""
     DeleteConversation: _grpc.UnaryUnaryMultiCallable[_nlu_pb2.DeleteConversationRequest, _nlu_pb2.DeleteConversationResponse]
     """Erases a conversation. Its id is refused until it would have expired, so that a late retry cannot bring it back.
-    Safe to repeat.
+    After that the id may start a new conversation, but `history` from before the deletion is refused for 25 hours in
+    all. Safe to repeat.
     """
     GetModelInfo: _grpc.UnaryUnaryMultiCallable[_nlu_pb2.GetModelInfoRequest, _nlu_pb2.GetModelInfoResponse]
     """Describes the model and the server's limits. Safe to repeat."""
@@ -77,7 +78,8 @@ class IntentServiceAsyncStub(IntentServiceStub):
     """Returns a conversation's stored turns. One that is unknown or has expired has none. Safe to repeat."""
     DeleteConversation: _aio.UnaryUnaryMultiCallable[_nlu_pb2.DeleteConversationRequest, _nlu_pb2.DeleteConversationResponse]  # type: ignore[assignment]
     """Erases a conversation. Its id is refused until it would have expired, so that a late retry cannot bring it back.
-    Safe to repeat.
+    After that the id may start a new conversation, but `history` from before the deletion is refused for 25 hours in
+    all. Safe to repeat.
     """
     GetModelInfo: _aio.UnaryUnaryMultiCallable[_nlu_pb2.GetModelInfoRequest, _nlu_pb2.GetModelInfoResponse]  # type: ignore[assignment]
     """Describes the model and the server's limits. Safe to repeat."""
@@ -131,7 +133,8 @@ class IntentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_nlu_pb2.DeleteConversationResponse, _abc.Awaitable[_nlu_pb2.DeleteConversationResponse]]:
         """Erases a conversation. Its id is refused until it would have expired, so that a late retry cannot bring it back.
-        Safe to repeat.
+        After that the id may start a new conversation, but `history` from before the deletion is refused for 25 hours in
+        all. Safe to repeat.
         """
 
     @_abc_1.abstractmethod
