@@ -24,6 +24,7 @@ VECTOR_BYTES = 1536
 
 class StandIn:
     window = 16
+    roles = ()
 
     def __init__(self, turns: int, look_ahead: bool) -> None:
         self._turns = turns

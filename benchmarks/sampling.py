@@ -49,6 +49,7 @@ class Learner:
     """A `Labeller`, fitted on the examples picked so far."""
 
     window = 1
+    roles = ()
 
     def __init__(self, examples: Sequence[Example], encode: Encode) -> None:
         self._encode = encode
