@@ -11,10 +11,23 @@ from tests.tiny import EXAMPLE
 
 pytestmark = pytest.mark.slow
 
+TEST_TOOLS = ["hypothesis", "playwright", "pytest", "pytest-asyncio", "pytest-timeout", "trustme"]
+# An old library seldom fails on the common path. These tests take each one into its corners.
+LIBRARY_TESTS = [
+    "tests/data",
+    "tests/pipeline",
+    "tests/reading",
+    "tests/report/test_parts.py",
+    "tests/server/test_calls.py",
+    "tests/server/test_topologies.py",
+    "tests/trainer/test_precision.py",
+    "tests/web",
+]
 
-@pytest.fixture(scope="module", params=[[], lowest_versions("train")], ids=["newest", "lowest"])
+
+@pytest.fixture(scope="module", params=["newest", "lowest"])
 def installed(request, tmp_path_factory, wheel):
-    arguments = f"{wheel}[train]", *request.param, "pytest", "pytest-asyncio", "pytest-timeout"
+    arguments = [f"{wheel}[train]", *([*lowest_versions("train"), *TEST_TOOLS] if request.param == "lowest" else [])]
     with Installation(tmp_path_factory.mktemp("installed"), *arguments) as installation:
         yield installation
 
@@ -33,5 +46,6 @@ def test_it_samples_with_an_encoder(installed, tiny_encoder):
     assert len([json.loads(line) for line in picked.stdout.splitlines()]) == 5
 
 
-def test_its_graphs_equal_the_network_in_each_precision(installed):
-    run(installed.venv / "bin" / "pytest", "-p", "no:cacheprovider", "tests/trainer/test_precision.py", cwd=ROOT)
+@pytest.mark.parametrize("installed", ["lowest"], indirect=True)
+def test_the_tests_that_lean_on_libraries_pass_with_the_oldest(installed):
+    run(installed.venv / "bin" / "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *LIBRARY_TESTS, cwd=ROOT)
