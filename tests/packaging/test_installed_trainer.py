@@ -19,6 +19,7 @@ LIBRARY_TESTS = [
     "tests/reading",
     "tests/report/test_parts.py",
     "tests/server/test_calls.py",
+    "tests/server/test_memory.py",
     "tests/server/test_topologies.py",
     "tests/trainer/test_precision.py",
     "tests/web",
