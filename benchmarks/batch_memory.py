@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from nlu_data.label_file import label_file
+from nlu_data.labelling.file import label_file
 from nlu_data.turns import Label, Refusal, Run
 
 VECTOR_BYTES = 1536

@@ -25,12 +25,12 @@ from transformers import BertConfig, BertModel
 # The project itself need not be installed.
 sys.path.extend(str(Path(__file__).resolve().parent.parent / folder) for folder in ("", "trainer"))
 
-from nlu_trainer.export.lean import lean
+from nlu_trainer.export.prepare import lean
 from nlu_trainer.export.torchscript import to_torchscript
+from nlu_trainer.fit.loop import make_repeatable, minimise, reduced_precision
+from nlu_trainer.network.losses import mined_triplet_loss
 from nlu_trainer.network.model import Architecture, Network
-from nlu_trainer.optimiser import make_repeatable, minimise, reduced_precision
 from nlu_trainer.recipe import Recipe
-from nlu_trainer.triplets import mined_triplet_loss
 
 MINILM = BertConfig(hidden_size=384, num_hidden_layers=6, num_attention_heads=12, intermediate_size=1536)
 INTENTS, TOKENS, STEPS = 77, 16, 12

@@ -16,11 +16,11 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.servers import CLI, Redis, Server
+from harness.triton import Triton
 from nlu_client import AsyncClient, Prediction
-from nlu_data.rows import Row, read_rows
-from nlu_server.manifest import Manifest
-from tests.servers import CLI, Redis, Server
-from tests.triton.server import Triton
+from nlu_data.readers.rows import Row, read_rows
+from nlu_server.model.manifest import Manifest
 
 TOLERANCE = 0.001
 CONVERSATIONS_AT_ONCE = 32

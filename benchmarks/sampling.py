@@ -22,12 +22,12 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
+from nlu_data.active_learning.ngrams import Vectors, spelling_vectors
+from nlu_data.active_learning.select import Encode
+from nlu_data.active_learning.sheet import Request, sample_file
 from nlu_data.corpus import read_conversations
-from nlu_data.sampling.choice import Encode
-from nlu_data.sampling.sample_file import Request, sample_file
-from nlu_data.sampling.spelling import Vectors, spelling_vectors
 from nlu_data.turns import Example, Label, Refusal, Run
-from nlu_trainer.frozen import FrozenEncoder
+from nlu_trainer.fit.encoding import FrozenEncoder
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ROUNDS = (200, 200, 400)

@@ -18,8 +18,8 @@ import uvloop
 from benchmarks.reliability.callers import TIMEOUT
 from benchmarks.reliability.models import ModelLink, models_option, train_tiny_models
 from benchmarks.reliability.scripts import make_script
+from harness.servers import Redis, Server
 from nlu_client import AsyncClient
-from tests.servers import Redis, Server
 
 MOST_GROWTH = 0.1
 CLIENTS = 25

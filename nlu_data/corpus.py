@@ -1,20 +1,27 @@
-"""Labelled files to conversations, for training and evaluation."""
+"""Reads labelled files as conversations, and finds what in them would hurt training."""
 
 import logging
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from nlu_data.columns import USUAL_NAMES, list_names, option_for
 from nlu_data.errors import DataError
-from nlu_data.examples import count_intents
-from nlu_data.formats.corpora import text_file_of
-from nlu_data.formats.source import Source
-from nlu_data.read_options import DEFAULTS, ReadOptions
-from nlu_data.rows import Row, rows_of
-from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example
+from nlu_data.excerpts import name_some
+from nlu_data.readers.columns import USUAL_NAMES, list_names, name_key, option_for
+from nlu_data.readers.formats.text import text_file_of
+from nlu_data.readers.options import DEFAULTS, ReadOptions
+from nlu_data.readers.rows import Row, rows_of
+from nlu_data.readers.source import Source
+from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example, count_intents, plain_wording
 
 _log = logging.getLogger(__name__)
+
+FEW_EXAMPLES = 5
+
+# What other products call a text that fits no intent. Their own files are read so, but a table has lost its origin.
+_FALLBACKS = ("nlufallback", "defaultfallbackintent", "fallbackintent", "amazon.fallbackintent", "fallback", "oos")
+_NAMED = 10
+_QUOTED_CHARACTERS = 60
 
 
 def read_conversations(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -> list[Conversation]:
@@ -81,3 +88,80 @@ def _describe(intents: Counter[str], dialogues: int) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def find_problems(conversations: Sequence[Conversation], validation: Sequence[Conversation] | None = None) -> list[str]:
+    """Return one warning for each kind of problem found, which names its first few cases."""
+    counts = count_intents(conversations)
+    held_out = count_intents(validation or [])
+    found = [
+        (
+            "the same text stands alone under different intents",
+            _conflicts(conversations),
+            "Keep one intent for each, or put it in the conversation that tells them apart.",
+        ),
+        (
+            f"too few examples to learn well (under {FEW_EXAMPLES})",
+            [
+                f"{_quote(intent)} ({count})"
+                for intent, count in reversed(counts.most_common())
+                if count < FEW_EXAMPLES and intent != OUT_OF_SCOPE
+            ],
+            "Add examples, or merge these intents with others.",
+        ),
+        (
+            "labels that differ only by case, spaces, _ or - are different intents",
+            _near_twins([*counts, *held_out]),
+            "Spell each one way.",
+        ),
+        (
+            "labels that look like a fallback are trained as ordinary intents",
+            [_quote(intent) for intent in counts if name_key(intent) in _FALLBACKS],
+            f"Rename them {OUT_OF_SCOPE} if their texts fit no intent.",
+        ),
+        (
+            "validation examples are also in the training data",
+            _shared(conversations, validation) if validation else [],
+            "Remove them from one side, or accuracy and confidence will be too high.",
+        ),
+    ]
+    return [f"{problem}: {name_some(cases, _NAMED, '; ')}. {advice}" for problem, cases, advice in found if cases]
+
+
+def _conflicts(conversations: Sequence[Conversation]) -> list[str]:
+    """In a dialogue the same words may rightly mean two things, so only lone turns count."""
+    first: dict[tuple[str, str], Example] = {}
+    intents: defaultdict[Example, dict[str, None]] = defaultdict(dict)
+    for turn, *later in filter(None, conversations):
+        if turn.intent and not later:
+            earlier = first.setdefault((plain_wording(turn.text), turn.speaker.casefold()), turn)
+            if earlier.intent and earlier.intent != turn.intent:
+                intents[earlier].update({earlier.intent: None, turn.intent: None})
+    return [f"{_quote(turn.text)} ({name_some([*map(_quote, names)], 3)})" for turn, names in intents.items()]
+
+
+def _near_twins(intents: Sequence[str]) -> list[str]:
+    spellings: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    # Only this exact spelling has its special meaning, so one that is close to it has a twin even when alone.
+    for intent in [OUT_OF_SCOPE, *intents]:
+        spellings[name_key(intent)][intent] = None
+    return [name_some([*map(_quote, names)], 3, " and ") for names in spellings.values() if len(names) > 1]
+
+
+def _shared(conversations: Sequence[Conversation], validation: Sequence[Conversation]) -> list[str]:
+    trained = {key for key, _ in _in_context(conversations)}
+    return [_quote(text) for key, text in _in_context(validation) if key in trained]
+
+
+def _in_context(conversations: Sequence[Conversation]) -> Iterator[tuple[int, str]]:
+    """Key each example by all that was said up to it: "yes" in two different dialogues is no leak."""
+    for conversation in conversations:
+        key = 0
+        for turn in conversation:
+            key = hash((key, plain_wording(turn.text)))
+            if turn.intent:
+                yield key, turn.text
+
+
+def _quote(text: str) -> str:
+    return repr(text if len(text) <= _QUOTED_CHARACTERS else text[:_QUOTED_CHARACTERS] + "...")

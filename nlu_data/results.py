@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nlu_data.batch import ALL_INTENTS, Answer, label_chunks
-from nlu_data.chunks import full_chunks
 from nlu_data.errors import DataError
-from nlu_data.rows import Row
+from nlu_data.labelling.batch import ALL_INTENTS, Answer, label_chunks
+from nlu_data.labelling.chunks import full_chunks
+from nlu_data.readers.rows import Row
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example, Label, Labeller
 
 # Whole rankings of 150 intents would take over a gigabyte for 100,000 examples.

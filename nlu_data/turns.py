@@ -1,10 +1,19 @@
-"""Turns, their labels, and the interface of anything that labels them."""
+"""Turns, examples and labels, and the interface of anything that labels them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 OUT_OF_SCOPE = "out_of_scope"
+
+# Those who answer the user. Their turns are what a model reads as context.
+ANSWERING_SPEAKERS = frozenset(("agent", "assistant", "bot", "system", "tool"))
+# No city, address or date is one of these, so they show that a column holds speakers.
+_USUAL_ROLES = ANSWERING_SPEAKERS.union(
+    ("ai", "chatbot", "gpt", "ivr", "operator", "advisor", "rep"),
+    ("user", "customer", "client", "caller", "human", "visitor", "guest"),
+)
 
 
 class Example(NamedTuple):
@@ -71,3 +80,21 @@ class Labeller(Protocol):
 
     def label_runs(self, runs: Sequence[Run], ranking_size: int) -> list[list[Label | Refusal]]:
         """Answer each turn of each run, ranking at most `ranking_size` intents."""
+
+
+def count_intents(conversations: Iterable[Conversation]) -> Counter[str]:
+    return Counter(turn.intent for turns in conversations for turn in turns if turn.intent)
+
+
+def plain_wording(text: str) -> str:
+    """Equal for texts that differ only by letter case and spacing."""
+    return " ".join(text.casefold().split())
+
+
+def is_usual_role(value: object) -> bool:
+    return isinstance(value, str) and value.strip().casefold() in _USUAL_ROLES
+
+
+def unknown_answering_speakers(labeller: Labeller) -> frozenset[str]:
+    """The speakers whom this model would take for users, since it was trained with no such role."""
+    return ANSWERING_SPEAKERS if ANSWERING_SPEAKERS.isdisjoint(labeller.roles) else frozenset()

@@ -1,8 +1,10 @@
-"""Tells glibc what to do with memory that has been freed. With another C library these do nothing."""
+"""Tunes glibc's allocator and Python's garbage collector. With another C library, the calls to glibc do nothing."""
 
 import ctypes
+import gc
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
@@ -27,3 +29,14 @@ def keep_freed_memory() -> None:
 def _call(function: str, *arguments: int) -> None:
     with suppress(AttributeError, OSError, TypeError):
         getattr(ctypes.CDLL(None), function)(*arguments)
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Importing torch and transformers makes many lasting objects, which each collection would visit again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

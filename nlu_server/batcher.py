@@ -1,15 +1,24 @@
 """Gathers single requests into batches."""
 
 import asyncio
+import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence, Sized
 from typing import Generic, TypeVar
 
-from nlu_server import rush
 from nlu_server.errors import UnavailableError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# A message that is already waiting is handed over sooner than this, in seconds. The loop's timers count whole
+# milliseconds, which is longer than a lone turn takes, so a lull is polled for.
+_LULL = 0.0002
+# Once a crowd is this share of an ample batch, turns queue for longer than a timer takes, and polling wastes the core.
+_LARGE_CROWD = 0.3
+_TICK = 0.001
+# Or a steady flow that never lulls would hold every turn until its batch was ample.
+_LONGEST_WAIT = 0.006
 
 
 class Batcher(Generic[Item, Result]):
@@ -50,7 +59,7 @@ class Batcher(Generic[Item, Result]):
     async def _work(self) -> None:
         try:
             while self._waiting:
-                await rush.wait_out(self._waiting, self._ample, self._crowd)
+                await wait_out(self._waiting, self._ample, self._crowd)
                 taken = [self._waiting.popleft() for _ in range(min(self._max_size, len(self._waiting)))]
                 if batch := [member for member in taken if not member[1].cancelled()]:
                     await self._settle(batch)
@@ -84,3 +93,21 @@ def _fail(futures: Iterable[asyncio.Future[Result]], error: Exception) -> None:
     for future in futures:
         if not future.done():
             future.set_exception(error)
+
+
+async def wait_out(queue: Sized, ample: int, crowd: int) -> None:
+    """Return at the first lull in the queue's growth, once it is ample, or when the wait is too long.
+
+    `crowd` counts the last batch and what waited behind it.
+    """
+    if crowd <= 1:
+        return
+    pause = _TICK if crowd >= _LARGE_CROWD * ample else 0
+    size, until, latest = 0, 0.0, time.perf_counter() + _LONGEST_WAIT
+    while len(queue) < ample:
+        now = time.perf_counter()
+        if len(queue) != size:
+            size, until = len(queue), min(now + _LULL, latest)
+        if now >= until:
+            return
+        await asyncio.sleep(pause)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from nlu_data.dialogue import Dialogue
 from nlu_data.errors import DataError
+from nlu_data.labelling.dialogue import Dialogue
 from nlu_data.turns import Label, Refusal, Run, Turn
 from nlu_server.pipeline import RANKING_SIZE, Pipeline
 

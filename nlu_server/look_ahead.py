@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from nlu_data.turns import Label, Refusal, Run
-from nlu_server.encoders import Window
 from nlu_server.errors import ModelError
+from nlu_server.model.decision import Scores
+from nlu_server.model.encoders import Window
 from nlu_server.pipeline import RANKING_SIZE, Pipeline, with_refusals
-from nlu_server.verdicts import Scores
 
 
 class LookAhead:

@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from nlu_data.turns import Label, Refusal, Run, Turn
-from nlu_server.backends import MAX_BATCH, Array, Backend, join
-from nlu_server.context import ContextReader
-from nlu_server.digests import checked
-from nlu_server.encoders import Encoders, Window
 from nlu_server.limits import Limits
-from nlu_server.manifest import BERT_GRAPH, FUSION_GRAPH, Manifest
-from nlu_server.speakers import Speakers, speaker_key
-from nlu_server.tokens import TokenReader
-from nlu_server.verdicts import Judge, Scores
+from nlu_server.model.context import ContextReader, Speakers, speaker_key
+from nlu_server.model.decision import Judge, Scores
+from nlu_server.model.digests import checked
+from nlu_server.model.encoders import Encoders, Window
+from nlu_server.model.graphs import MAX_BATCH, Array, Backend, join
+from nlu_server.model.manifest import BERT_GRAPH, FUSION_GRAPH, Manifest
+from nlu_server.model.tokenizer import TokenReader
 
 RANKING_SIZE = 10
 

@@ -14,17 +14,15 @@ from prometheus_client.registry import Collector
 from nlu_data.cores import usable_cores
 from nlu_data.errors import UserError
 from nlu_server.allocator import share_one_arena
-from nlu_server.conversations.ledger import Ledger
-from nlu_server.inference import Workers
+from nlu_server.conversations.log import Ledger
+from nlu_server.inference.reloader import Models
+from nlu_server.inference.scheduler import Workers
 from nlu_server.logs import start_logging
-from nlu_server.models import Models
-from nlu_server.processes.count import process_count
-from nlu_server.processes.line import Line
-from nlu_server.processes.ports import reserved_ports
-from nlu_server.processes.supervisor import Supervisor
+from nlu_server.processes.resources import process_count, reserved_ports
+from nlu_server.processes.supervisor import Line, Supervisor
 from nlu_server.rpc.health import Health
 from nlu_server.rpc.listeners import listen, listen_for_probes
-from nlu_server.service import Service
+from nlu_server.service.calls import Service
 from nlu_server.settings import MEGABYTE, Settings
 from nlu_server.stores import Store
 from nlu_server.stores.memory import MemoryStore
@@ -120,7 +118,7 @@ def _open_store(settings: Settings) -> Store:
         return MemoryStore(settings.conversation_ttl, settings.memory_store_mb * MEGABYTE)
     # redis-py costs time and memory to import.
     from nlu_server.stores.redis import RedisStore
-    from nlu_server.stores.redis_links import open_link
+    from nlu_server.stores.redis_connections import open_link
 
     link = open_link(settings.redis, settings.redis_password, settings.redis_timeout)
     return RedisStore(link, settings.redis_prefix, settings.conversation_ttl)

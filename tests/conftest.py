@@ -1,11 +1,13 @@
-"""Models that the whole suite shares."""
+"""The models and servers that the whole suite shares."""
+
+import sys
+from contextlib import ExitStack
 
 import pytest
 
 import nlu_trainer  # noqa: F401  It must set up torch's threads before any test imports torch.
-from tests.tiny import EXAMPLE, build_encoder, other_recipe, tiny_recipe, train_example
-
-pytest_plugins = ["tests.servers", "tests.triton.server"]
+from harness.servers import PATIENCE, Certificates, Redis, Server
+from harness.tiny_models import EXAMPLE, build_encoder, other_recipe, tiny_recipe, train_example
 
 
 @pytest.fixture(scope="session")
@@ -43,3 +45,50 @@ def example_model(tmp_path_factory, example):
 
 def _train(tmp_path_factory, example, recipe):
     return train_example(tmp_path_factory.mktemp("models") / "model", example, recipe)
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return Certificates.make(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture
+def start_redis():
+    """Starts a `Redis` that lasts as long as the test."""
+    with ExitStack() as stack:
+        yield lambda *config, **options: stack.enter_context(Redis(*config, **options))
+
+
+@pytest.fixture
+def start_server():
+    """Starts a `Server` that lasts as long as the test."""
+    with ExitStack() as stack:
+        yield lambda model, **options: stack.enter_context(Server(model, **options))
+
+
+@pytest.fixture(scope="session")
+def shared_redis():
+    """For tests that leave it running and use keys of their own."""
+    with Redis() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def shared_server(tiny_model, shared_redis):
+    """The tiny model with Redis and default limits, for tests that leave it running and use ids of their own."""
+    with Server(tiny_model, redis=shared_redis.url, redis_timeout=PATIENCE, http_port=0) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def triton_server(tmp_path_factory, tiny_model):
+    """A Triton that has loaded `tiny_model`."""
+    from harness.triton import Triton
+    from nlu_trainer.export.triton import export
+
+    if sys.platform != "linux":
+        pytest.skip("Triton runs only on Linux")
+    scratch = tmp_path_factory.mktemp("triton")
+    export(tiny_model, scratch / "repository")
+    with Triton(scratch / "repository", scratch) as server:
+        yield server

@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
+from harness.tiny_models import EXAMPLE
 from nlu_data.corpus import read_conversations
 from nlu_data.scoring import evaluate
 from nlu_data.turns import OUT_OF_SCOPE, Turn
 from nlu_server.pipeline import Pipeline
-from tests.tiny import EXAMPLE
 
 
 @pytest.fixture(scope="module")

@@ -11,9 +11,9 @@ import openpyxl
 import pytest
 from click.testing import CliRunner
 
+from harness.servers import LOOPBACK, PATIENCE, Server
 from nlu_cli.main import main
-from nlu_server.manifest import Manifest
-from tests.servers import LOOPBACK, PATIENCE, Server
+from nlu_server.model.manifest import Manifest
 
 GUIDE = (Path(__file__).parents[1] / "docs" / "guide.md").read_text()
 SECTIONS = dict(re.findall(r"^## ([^\n]+)\n(.*?)(?=^## |\Z)", GUIDE, re.DOTALL | re.MULTILINE))

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.one_answer import compare
-from tests.tiny import EXAMPLE
+from harness.tiny_models import EXAMPLE
 
 
 @pytest.mark.parametrize("backend", ["in-process", "triton"])

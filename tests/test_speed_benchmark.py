@@ -10,10 +10,10 @@ from benchmarks.speed.page.tables import tables
 from benchmarks.speed.width import calls, flatness
 from benchmarks.speed.workload import read_rows, write_rows
 from benchmarks.trials.runner import filled_page
+from harness.tiny_models import EXAMPLE
 from nlu_data.corpus import read_conversations
 from nlu_data.results import label_examples
 from nlu_server.pipeline import Pipeline
-from tests.tiny import EXAMPLE
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")

@@ -9,8 +9,8 @@ from benchmarks.speed.page.tables import tables as speed_tables
 from benchmarks.trials import accuracy_tables, accuracy_trials, paper_tables, paper_trials, runner
 from benchmarks.trials.accuracy_measures import thorough
 from benchmarks.trials.trial import Trial
-from nlu_trainer.settings import load_recipe
-from tests.tiny import tiny_settings
+from harness.tiny_models import tiny_settings
+from nlu_trainer.config import load_recipe
 
 PAGES = [("accuracy", accuracy_trials, accuracy_tables), ("papers", paper_trials, paper_tables)]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from benchmarks.reliability.models import ModelLink
 from benchmarks.reliability.redis_pair import RedisPair
-from tests.client.proxy import Proxy
-from tests.servers import Server
-from tests.triton.server import Triton
+from harness.proxy import Proxy
+from harness.servers import Server
+from harness.triton import Triton
 
 _ROUTES = 10
 _REPAIRS = {"replayed": "nlu_replayed_turns_total", "restored": "nlu_restored_turns_total"}

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from benchmarks.reliability.scripts import example
+from harness.servers import PATIENCE, Server, point, wait_until
+from harness.tiny_models import build_encoder, other_recipe, tiny_recipe, train_example
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.errors import UserError
-from nlu_server.manifest import Manifest
-from tests.servers import PATIENCE, Server, point, wait_until
-from tests.tiny import build_encoder, other_recipe, tiny_recipe, train_example
+from nlu_server.model.manifest import Manifest
 
 models_option = click.option(
     "--models",

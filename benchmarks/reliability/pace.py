@@ -3,7 +3,7 @@
 import asyncio
 import sys
 
-from tests.servers import wait_until
+from harness.servers import wait_until
 
 
 class Pace:

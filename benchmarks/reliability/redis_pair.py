@@ -5,9 +5,9 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from redis import ResponseError
 
-from tests.client.proxy import Proxy
-from tests.servers import LOOPBACK, Redis, wait_until
-from tests.topologies import sentinel_config, url_of, wait_for_copy
+from harness.proxy import Proxy
+from harness.servers import LOOPBACK, Redis, wait_until
+from harness.topologies import sentinel_config, url_of, wait_for_copy
 
 
 class RedisPair:

@@ -4,10 +4,10 @@ import random
 from functools import cache
 from typing import NamedTuple
 
+from harness.tiny_models import EXAMPLE
 from nlu_data.corpus import read_conversations
 from nlu_data.errors import UserError
 from nlu_data.turns import Conversation
-from tests.tiny import EXAMPLE
 
 
 class Said(NamedTuple):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from benchmarks.reliability.deployment import Deployment, Route
-from tests.servers import wait_until
+from harness.servers import wait_until
 
 # Takes the routes whose turns the fault can harm.
 Lands = Callable[[Sequence[Route]], None]

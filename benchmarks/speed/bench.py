@@ -9,7 +9,7 @@ from benchmarks.speed.cache import Trained, cached
 from benchmarks.speed.costs import Cost, run
 from benchmarks.speed.workload import Workload
 from benchmarks.trials.trial import Figures
-from tests.servers import CLI
+from harness.servers import CLI
 
 CORPORA = ("banking77", "sgd")
 FEW_SHOT = "banking77-10shot"

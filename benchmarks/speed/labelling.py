@@ -9,9 +9,9 @@ from benchmarks.speed.bench import FEW_SHOT, Bench, Measured
 from benchmarks.speed.costs import median_cost, run
 from benchmarks.speed.workload import conversations_of, write_rows
 from benchmarks.trials.trial import Figures
+from harness.servers import CLI
 from nlu_data.turns import Label, Run, Turn
 from nlu_server.pipeline import Pipeline
-from tests.servers import CLI
 
 
 def section(bench: Bench) -> Measured:

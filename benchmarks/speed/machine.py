@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.speed.bench import Bench, Measured
 from benchmarks.speed.costs import median_cost, run
+from harness.servers import CLI
 from nlu_data.cores import usable_cores
-from tests.servers import CLI
 
 _VECTOR_FLAGS = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp")
 

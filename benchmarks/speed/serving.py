@@ -10,7 +10,7 @@ from benchmarks.speed.driver import CONVERSATIONS, in_step
 from benchmarks.speed.usage import cpu_seconds
 from benchmarks.speed.workload import Row, dealt
 from benchmarks.trials.trial import Figures
-from tests.servers import Redis, Server
+from harness.servers import Redis, Server
 
 
 class Service(NamedTuple):

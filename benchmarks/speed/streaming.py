@@ -11,8 +11,8 @@ from benchmarks.speed.serving import serving
 from benchmarks.speed.usage import resident_megabytes
 from benchmarks.speed.workload import Row, Workload, dealt
 from benchmarks.trials.trial import Figures
-from tests.servers import CLI
-from tests.triton.server import Triton
+from harness.servers import CLI
+from harness.triton import Triton
 
 # The share of peak load at which the 99th percentile is measured.
 HALF = 0.5

@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import NamedTuple, TypeVar
 
 from nlu_data.corpus import read_conversations
-from nlu_data.examples import plain_wording
-from nlu_data.writers import WRITERS
-from nlu_data.writers.layout import Layout
+from nlu_data.turns import plain_wording
+from nlu_data.writers.output import WRITERS
+from nlu_data.writers.table import Layout
 
 _COLUMNS = ("conversation_id", "speaker", "text", "intent")
 _WARM_UP_TURNS = 256

@@ -5,11 +5,10 @@ from statistics import fmean
 
 from benchmarks.trials.distortions import distorted, first_half, one_typo, stripped
 from benchmarks.trials.trial import Figures, Material
-from nlu_data.reliability import calibration_error, confidence_bins
 from nlu_data.results import Result, label_examples
-from nlu_data.scoring import FIGURE_NAMES, score
+from nlu_data.scoring import FIGURE_NAMES, calibration_error, confidence_bins, score
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Labeller
-from nlu_trainer.holdout import without_copies
+from nlu_trainer.data.split import without_copies
 
 
 def plain(material: Material) -> Figures:

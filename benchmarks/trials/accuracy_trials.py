@@ -7,8 +7,8 @@ from typing import NamedTuple
 from benchmarks.trials.accuracy_measures import plain, thorough
 from benchmarks.trials.trial import Trial
 from nlu_data.turns import OUT_OF_SCOPE, Conversation
+from nlu_trainer.config import Settings
 from nlu_trainer.recipe import MULTILINGUAL_ENCODER
-from nlu_trainer.settings import Settings
 
 
 class Row(NamedTuple):

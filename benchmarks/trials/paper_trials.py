@@ -8,8 +8,8 @@ from benchmarks.trials.trial import Figures, Material, Trial
 from nlu_data.scoring import evaluate
 from nlu_data.turns import Conversation, Label, Labeller, Run, Turn
 from nlu_server.look_ahead import LookAhead
+from nlu_trainer.config import Settings
 from nlu_trainer.recipe import MULTILINGUAL_ENCODER, BertSettings
-from nlu_trainer.settings import Settings
 
 GLOVE = "glove.6B.50d.top40k.txt.gz"
 SAMPLING = {"": "none", "RAN-": "random", "SEQ-": "sequential"}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from nlu_data.corpus import read_conversations
 from nlu_data.turns import Conversation
 from nlu_server.pipeline import Pipeline
-from nlu_trainer.settings import Settings, load_recipe
+from nlu_trainer.config import Settings, load_recipe
 
 Figures = dict[str, Any]
 

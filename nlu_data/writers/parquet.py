@@ -3,24 +3,27 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date, datetime, time, timedelta
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
-from nlu_data.formats.arrow_values import array_of
-from nlu_data.formats.json_values import to_json
-from nlu_data.formats.records import WriteRow
-from nlu_data.writers.cells import as_text
-from nlu_data.writers.inferred import InferredType, with_numbers
-from nlu_data.writers.layout import Layout
-from nlu_data.writers.waiting import WaitingRows, waiting_rows
+from nlu_data.readers.arrow_values import array_of
+from nlu_data.readers.json_values import Number, Typed, to_json
+from nlu_data.readers.records import WriteRow
+from nlu_data.writers.table import Layout, WaitingRows, as_number, as_text, waiting_rows
 
 _GROUP_BYTES = 32 << 20
 _OUR_TYPES = {str: pa.string(), float: pa.float64(), bool: pa.bool_()}
 # What a column is called once it has made room for one of the answer's.
 _MOVED = re.compile(r"input\.(\w+)(?:\.\d+)?")
 _MISFITS = (pa.ArrowException, AttributeError, LookupError, OverflowError, TypeError, ValueError)
+
+# Objects with more keys than this are lookup tables, and a struct would give every row every key.
+_MOST_MEMBERS = 256
+# Readers of Parquet refuse a deep schema.
+_MOST_DEPTH = 16
 
 
 @contextmanager
@@ -115,3 +118,68 @@ def _array(values: list[Any], kind: pa.DataType, categories: pa.Array | None) ->
         if indices.null_count == plain.null_count:
             return pa.DictionaryArray.from_arrays(indices.cast(kind.index_type), categories, ordered=kind.ordered)
     return array_of(values, kind)
+
+
+class _Long:
+    """A whole number that a float would round."""
+
+
+# Each type, and the kinds of value that it holds exactly.
+_SCALARS: dict[pa.DataType, set[type]] = {
+    pa.string(): {str},
+    pa.bool_(): {bool},
+    pa.int64(): {int, _Long},
+    pa.float64(): {int, float},
+    pa.timestamp("us"): {datetime},
+    pa.date32(): {date},
+    pa.time64("us"): {time},
+    pa.duration("us"): {timedelta},
+}
+
+
+def with_numbers(value: Any) -> object:
+    """Read JSON's numbers, which until now were kept as written."""
+    kind = type(value)
+    if kind is list:
+        return list(map(with_numbers, value))
+    if kind is dict:
+        return {name: with_numbers(member) for name, member in value.items()}
+    return as_number(str(value)) if kind is Number else value
+
+
+class InferredType:
+    def __init__(self, depth: int = 0) -> None:
+        self._depth = depth
+        self._kinds: set[type] = set()
+        # By key, or under None for the items of lists.
+        self._inner: dict[str | None, InferredType] = {}
+
+    def add(self, values: list[Any]) -> None:
+        kinds = set(map(type, values)) - {type(None)}
+        if Typed in kinds:
+            # A count of ticks is no whole number.
+            held = {type(value.value) for value in values if type(value) is Typed}
+            kinds = kinds - {Typed} | {Typed if kind is int else kind for kind in held}
+        if int in kinds and any(type(value) is int and abs(value) > 2**53 for value in values):
+            kinds.add(_Long)
+        self._kinds |= kinds
+        if self._depth == _MOST_DEPTH:
+            return
+        inner: dict[str | None, list[Any]] = {}
+        if self._kinds == {list}:
+            inner[None] = [item for value in values if value for item in value]
+        elif self._kinds == {dict} and len(self._inner) <= _MOST_MEMBERS:
+            for name, member in (pair for value in values if value for pair in value.items()):
+                inner.setdefault(name, []).append(member)
+        for name, members in inner.items():
+            self._inner.setdefault(name, InferredType(self._depth + 1)).add(members)
+
+    @property
+    def type(self) -> pa.DataType | None:
+        """None if no type holds all the values."""
+        if self._kinds not in ({list}, {dict}):
+            return next((kind for kind, held in _SCALARS.items() if self._kinds <= held), None)
+        inner = {name: each.type for name, each in self._inner.items()}
+        if not 0 < len(inner) <= _MOST_MEMBERS or any(kind is None for kind in inner.values()):
+            return None
+        return pa.list_(inner[None]) if None in inner else pa.struct(inner)

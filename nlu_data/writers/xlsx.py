@@ -9,12 +9,10 @@ from functools import cache
 from typing import Any, BinaryIO
 
 from nlu_data.errors import UserError
-from nlu_data.formats.json_values import Number, Typed
-from nlu_data.formats.records import Fields, WriteRow
-from nlu_data.whole_file import private_folder
-from nlu_data.writers.cells import as_number, as_text
-from nlu_data.writers.layout import Layout
-from nlu_data.writers.waiting import waiting_rows
+from nlu_data.readers.json_values import Number, Typed
+from nlu_data.readers.records import Fields, WriteRow
+from nlu_data.writers.atomic_file import private_folder
+from nlu_data.writers.table import Layout, as_number, as_text, waiting_rows
 
 # Excel's limits.
 SHEET_ROWS = 1_048_576

@@ -10,9 +10,9 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
 from nlu_server.allocator import give_back_free_memory
-from nlu_server.backends import Array, Grouping
 from nlu_server.errors import ModelError
-from nlu_server.manifest import BERT_GRAPH, CONTEXT_GRAPH, Manifest, graph_file
+from nlu_server.model.graphs import Array, Grouping
+from nlu_server.model.manifest import BERT_GRAPH, CONTEXT_GRAPH, Manifest, graph_file
 
 # On the CPU these fused operators are slower than their parts: the first by five times.
 _SLOWER_FUSED = ["SkipLayerNormFusion", "BiasGeluFusion"]

@@ -13,9 +13,9 @@ from tritonclient.grpc import model_config_pb2
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype, triton_to_np_dtype
 
 from nlu_server import metrics
-from nlu_server.backends import Array, Grouping
 from nlu_server.errors import UnavailableError
-from nlu_server.manifest import BERT_GRAPH, Manifest
+from nlu_server.model.graphs import Array, Grouping
+from nlu_server.model.manifest import BERT_GRAPH, Manifest
 
 _log = logging.getLogger(__name__)
 

@@ -1,13 +1,83 @@
-"""The conversations that a server remembers, in no more memory than has proved useful."""
+"""What a server caches of each conversation, so that its next turn needs no read from the store."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from cachetools import TTLCache
 
-from nlu_server.conversations.recent import Recent
+from nlu_client.v1 import nlu_pb2 as pb
+from nlu_data.turns import Turn
+from nlu_server.conversations.entries import Entry, may_repeat_an_id
+from nlu_server.conversations.order import unbroken
+from nlu_server.model.manifest import Manifest, network_version
 from nlu_server.settings import MEGABYTE
+from nlu_server.stores import START
+
+# Roughly what Python adds to a conversation and to each of its turns, in bytes.
+_OVERHEAD = 800
+_TURN_OVERHEAD = 200
 
 _FIRST_BUDGET = 16 * MEGABYTE
+
+
+class Recent(NamedTuple):
+    """The end of a log as one network reads it. It may be stale: the store compares `stamp` before it takes a turn."""
+
+    network_version: str
+    window: int
+    stamp: bytes = START
+    next_number: int = 1
+    id_marks: bytes = b""
+    # The pipeline leaves vectors on these, so no other network may see them.
+    context: tuple[Turn, ...] = ()
+    # Someone else wrote the turn before this server's last, so it pays to read before labelling.
+    shared: bool = False
+
+    @classmethod
+    def empty(cls, manifest: Manifest) -> "Recent":
+        return cls(manifest.network_version, manifest.window)
+
+    def is_followed_by(self, request: pb.Turn) -> bool:
+        """Whether the turn is plainly the next. If not, only the whole log can say what it is."""
+        return (
+            request.turn_number in (0, self.next_number)
+            and all(map(self._holds, request.history))
+            and not may_repeat_an_id(request, self.id_marks)
+        )
+
+    def extended(self, entries: Sequence[Entry]) -> "Recent":
+        if not entries:
+            return self
+        entries = unbroken(entries)
+        known = self.context if entries[0].number == self.next_number else ()
+        return self._ending_with(entries[-1], (*known, *map(self._turn, entries[-self.window :])))
+
+    def followed_by(self, entry: Entry, turn: Turn) -> "Recent":
+        """As `extended`, for the turn that this model has just labelled, which need not be parsed again."""
+        # Its allowed intents are no part of any context, and may be many.
+        return self._ending_with(entry, (*self.context, Turn(turn.text, turn.speaker, vector=turn.vector)))
+
+    def size(self) -> int:
+        """About how many bytes this holds."""
+        held = [turn.text.__sizeof__() + len(turn.speaker) + len(turn.vector or b"") for turn in self.context]
+        return _OVERHEAD + len(self.id_marks) + _TURN_OVERHEAD * len(held) + sum(held)
+
+    def _ending_with(self, last: Entry, turns: tuple[Turn, ...]) -> "Recent":
+        context = turns[1 - self.window :] if self.window > 1 else ()
+        return Recent(
+            self.network_version, self.window, last.stamp, last.number + 1, last.id_marks, context, self.shared
+        )
+
+    def _holds(self, earlier: pb.Turn) -> bool:
+        back = self.next_number - earlier.turn_number
+        turn = self.context[-back] if 0 < back <= len(self.context) else None
+        return turn is not None and (turn.speaker, turn.text) == (earlier.speaker, earlier.text)
+
+    def _turn(self, entry: Entry) -> Turn:
+        stored = entry.turn()
+        ours = entry.vector and network_version(stored.prediction.model_version) == self.network_version
+        return Turn(stored.text, stored.speaker, vector=entry.vector if ours else None)
 
 
 class Cache:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server.conversations.entries import Entry, id_digest, options_digest
-from nlu_server.refusals import RefusedError
+from nlu_server.messages import RefusedError
 
 
 def unbroken(log: Sequence[Entry]) -> Sequence[Entry]:

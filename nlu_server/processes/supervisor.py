@@ -1,8 +1,6 @@
-"""Starts the processes, passes signals on to them, and ends them all when one ends or hangs.
+"""Starts the worker processes, passes signals on, sums their metrics, and ends them all when one ends or hangs."""
 
-It restarts none: whatever runs the server restarts it whole, as it would a lone process.
-"""
-
+import asyncio
 import gc
 import logging
 import multiprocessing
@@ -10,22 +8,63 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
-from prometheus_client import Metric
+from prometheus_client import REGISTRY, Metric
 
 from nlu_data.errors import UserError
-from nlu_server.processes.line import Line
-from nlu_server.processes.totals import totals
 
 _log = logging.getLogger(__name__)
 
 _PULSE_SECONDS = 2
 # An event loop that is silent for this long has hung. A probe would seldom meet it twice running.
 _HANG_SECONDS = 30
+
+# Every other metric is a sum.
+_COMBINERS: dict[str, Callable[[list[float]], float]] = {
+    "nlu_dependency_up": min,
+    "nlu_model_info": max,
+    "process_start_time_seconds": min,
+    "python_info": max,
+}
+
+
+class Line:
+    """The process's end."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def wait_for_ports(self) -> dict[str, int]:
+        """Block until every process has its model, or the first to listen would get all of the waiting clients."""
+        with _or_die():
+            self._connection.send(None)
+            ports: dict[str, int] = self._connection.recv()
+        return ports
+
+    def report_listening(self) -> None:
+        with _or_die():
+            self._connection.send(None)
+        # On the event loop, so that an answer also shows that the loop is alive.
+        asyncio.get_running_loop().add_reader(self._connection.fileno(), self._answer)
+
+    def _answer(self) -> None:
+        with _or_die():
+            self._connection.recv()
+            self._connection.send(list(REGISTRY.collect()))
+
+
+@contextmanager
+def _or_die() -> Iterator[None]:
+    """Killing the supervisor kills the server, as it would a lone process, and frees its ports."""
+    try:
+        yield
+    except (EOFError, ConnectionError):
+        os._exit(1)
 
 
 class Supervisor:
@@ -121,3 +160,16 @@ class Supervisor:
         for process in self._processes:
             if process.pid and process.exitcode is None:
                 os.kill(process.pid, number)
+
+
+def totals(reports: Iterable[Iterable[Metric]]) -> list[Metric]:
+    families: dict[str, Metric] = {}
+    values: dict[tuple[str, str, tuple[tuple[str, str], ...]], list[float]] = defaultdict(list)
+    for report in reports:
+        for family in report:
+            families.setdefault(family.name, Metric(family.name, family.documentation, family.type))
+            for sample in family.samples:
+                values[family.name, sample.name, tuple(sample.labels.items())].append(sample.value)
+    for (name, sample_name, labels), found in values.items():
+        families[name].add_sample(sample_name, dict(labels), _COMBINERS.get(name, sum)(found))
+    return list(families.values())

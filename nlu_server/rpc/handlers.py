@@ -10,11 +10,9 @@ from grpc_status import rpc_status
 
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server.limits import Limits
-from nlu_server.messages import Answer
-from nlu_server.refusals import RefusedError
+from nlu_server.messages import Answer, RefusedError
 from nlu_server.rpc.requests import UploadSlots, parse
-from nlu_server.service import Service
-from nlu_server.unary import SERVICE_NAME, UnaryCall, unary_calls
+from nlu_server.service.calls import SERVICE_NAME, Service, UnaryCall, unary_calls
 
 _Context = grpc.aio.ServicerContext[bytes, bytes]
 

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from grpc_health.v1 import health, health_pb2
 
 from nlu_server import metrics
-from nlu_server.refusals import RefusedError
-from nlu_server.unary import SERVICE_NAME
+from nlu_server.messages import RefusedError
+from nlu_server.service.calls import SERVICE_NAME
 
 _log = logging.getLogger(__name__)
 

@@ -1,20 +1,19 @@
-"""Builds the gRPC servers and binds their ports."""
+"""Builds the gRPC servers, with their check of the bearer token, and binds their ports."""
 
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from nlu_data.errors import UserError
-from nlu_server.access import tls_context
-from nlu_server.admission import largest_request
-from nlu_server.rpc.guard import TokenGuard
 from nlu_server.rpc.handlers import handlers
 from nlu_server.rpc.health import Health
-from nlu_server.service import STREAM_AGES, Service
+from nlu_server.service.admission import largest_request
+from nlu_server.service.auth import TOKEN_ADVICE, admits, tls_context
+from nlu_server.service.calls import SERVICE_NAME, STREAM_AGES, Service
 from nlu_server.settings import Settings
-from nlu_server.unary import SERVICE_NAME
 
 _MAX_OPTION = 2**31 - 1
 # On one connection. A client keeps further calls waiting on its own side, where they cost the server nothing.
@@ -38,6 +37,27 @@ _CONNECTION_OPTIONS = {
     # Or gRPC would reset some of the calls that are within `max_concurrent_streams`.
     "grpc.http.overload_protection": 0,
 }
+
+
+async def _refuse(requests: object, context: grpc.aio.ServicerContext[Any, Any]) -> None:
+    await context.abort(grpc.StatusCode.UNAUTHENTICATED, TOKEN_ADVICE)
+
+
+class TokenGuard(grpc.aio.ServerInterceptor):
+    def __init__(self, tokens: Sequence[str]) -> None:
+        self._tokens = tokens
+
+    async def intercept_service(
+        self,
+        continuation: "Callable[[grpc.HandlerCallDetails], Awaitable[grpc.RpcMethodHandler[Any, Any] | None]]",
+        handler_call_details: grpc.HandlerCallDetails,
+    ) -> "grpc.RpcMethodHandler[Any, Any] | None":
+        if handler_call_details.method.startswith(f"/{health.SERVICE_NAME}/"):
+            return await continuation(handler_call_details)
+        if admits(self._tokens, str(dict(handler_call_details.invocation_metadata).get("authorization", ""))):
+            return await continuation(handler_call_details)
+        # A streaming handler suits any call, and runs before a stranger's request has been read.
+        return grpc.stream_stream_rpc_method_handler(_refuse)
 
 
 class Listener(NamedTuple):

@@ -8,9 +8,9 @@ from typing import TypeVar
 from google.protobuf.message import DecodeError, Message
 
 from nlu_client.v1 import nlu_pb2 as pb
-from nlu_server.admission import UPLOAD_SECONDS
 from nlu_server.limits import Limits
-from nlu_server.refusals import RefusedError, refuse_if_invalid
+from nlu_server.messages import RefusedError, refuse_if_invalid
+from nlu_server.service.admission import UPLOAD_SECONDS
 
 _Request = TypeVar("_Request", bound=Message)
 

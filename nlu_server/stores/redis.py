@@ -12,7 +12,7 @@ from redis import exceptions
 from nlu_server.batcher import Batcher
 from nlu_server.errors import UnavailableError
 from nlu_server.stores import DELETED, DELETION_SECONDS, KEPT_TURNS, START, Tail, new_deletion_id
-from nlu_server.stores.redis_links import Link
+from nlu_server.stores.redis_connections import Command, Link
 from nlu_server.stores.redis_scripts import (
     APPEND_OR_READ,
     APPENDED,
@@ -24,7 +24,6 @@ from nlu_server.stores.redis_scripts import (
     WAS_DELETED,
     Script,
 )
-from nlu_server.stores.redis_wires import Command
 
 # Redis serves nobody else while a script runs.
 _MOST_CALLS = 128

@@ -1,19 +1,18 @@
-"""Carries the service's calls and failures over HTTP."""
+"""Carries the service's calls and failures over HTTP, for the callers that may use it."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
+from ipaddress import ip_address
 
 from aiohttp import hdrs, web
 from google.protobuf.message import Message
 
 from nlu_client.v1 import nlu_pb2 as pb
-from nlu_server.refusals import RefusedError
-from nlu_server.service import Service
+from nlu_server.messages import RefusedError
+from nlu_server.service.auth import REFUSALS, TOKEN_ADVICE, admits
+from nlu_server.service.calls import SERVICE_NAME, Service, UnaryCall, unary_calls
 from nlu_server.settings import Settings
-from nlu_server.unary import SERVICE_NAME, UnaryCall, unary_calls
-from nlu_server.web.bodies import error_json, read_json, write_json
-from nlu_server.web.guard import check_caller
-from nlu_server.web.uploads import JSON, Uploads
+from nlu_server.web.bodies import JSON, Uploads, error_json, read_json, write_json
 
 _STATUSES = {
     pb.ERROR_REASON_INVALID: HTTPStatus.BAD_REQUEST,
@@ -70,3 +69,31 @@ async def _failure(error: pb.TurnError, status: int, headers: Mapping[str, str])
     response = web.Response(body=await error_json(error), status=status, headers=headers)
     response.content_type = JSON
     return response
+
+
+def check_caller(request: web.Request, settings: Settings) -> None:
+    """Raise an `HTTPError` for a caller that may not use the service."""
+    if settings.token:
+        if not admits(settings.token, request.headers.get(hdrs.AUTHORIZATION, "")):
+            raise web.HTTPUnauthorized(text=TOKEN_ADVICE, headers={hdrs.WWW_AUTHENTICATE: "Bearer"})
+    elif problem := _sign_of_a_web_page(request, settings):
+        REFUSALS.inc()
+        raise web.HTTPForbidden(text=problem)
+
+
+def _sign_of_a_web_page(request: web.Request, settings: Settings) -> str | None:
+    """A browser lends any page its place on the network and its client certificate. Only a token is not lent."""
+    if hdrs.ORIGIN in request.headers:
+        return "a server without a token refuses requests that have an Origin header, as a web page's do"
+    # A page can have its own name resolve to loopback, and then it is no stranger to its browser.
+    if not (settings.trusted_network or settings.tls_client_ca or _names_this_machine(request, settings)):
+        return "the Host header must name loopback: behind a proxy, set --token or say --trusted-network"
+    return None
+
+
+def _names_this_machine(request: web.Request, settings: Settings) -> bool:
+    try:
+        host = request.url.host or ""
+        return host in ("localhost", settings.host.lower()) or ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -10,13 +10,13 @@ from weakref import WeakKeyDictionary
 from aiohttp import web
 
 from nlu_data.errors import UserError
-from nlu_server.access import tls_context
-from nlu_server.admission import largest_request
 from nlu_server.rpc.health import Health
-from nlu_server.service import Service
+from nlu_server.service.admission import largest_request
+from nlu_server.service.auth import tls_context
+from nlu_server.service.calls import Service
 from nlu_server.settings import Settings
+from nlu_server.web.bodies import Uploads
 from nlu_server.web.handlers import Handler
-from nlu_server.web.uploads import Uploads
 
 _CONNECTION_OPTIONS: dict[str, Any] = {
     "access_log": None,

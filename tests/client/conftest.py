@@ -7,10 +7,10 @@ from uuid import uuid4
 
 import pytest
 
+from harness.proxy import Proxy
+from harness.servers import PATIENCE, Redis, Server
 from nlu_client import AsyncClient, Client
 from nlu_server.pipeline import Pipeline
-from tests.client.proxy import Proxy
-from tests.servers import PATIENCE, Redis, Server
 
 
 class OnThreads:

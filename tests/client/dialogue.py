@@ -2,10 +2,10 @@
 
 import asyncio
 
+from harness.servers import PATIENCE, wait_until
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.turns import Run, Turn
-from tests.servers import PATIENCE, wait_until
-from tests.tiny import assert_same_answers
+from tests.answers import assert_same_answers
 
 QUESTION = ("bot", "Shall I book the table?")
 OTHER_QUESTION = ("bot", "Shall I cancel your reservation?")

@@ -3,10 +3,10 @@
 import pytest
 from click.testing import CliRunner
 
+from harness.servers import Server
 from nlu_cli.main import main
 from nlu_client import AuthenticationError, Client, DeadlineError, InvalidError, Tls
 from tests.client.dialogue import ANSWER
-from tests.servers import Server
 
 TOKEN = "open-sesame"
 

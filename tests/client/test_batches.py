@@ -11,8 +11,8 @@ from nlu_server import remote
 from nlu_server.limits import Limits
 from nlu_server.pipeline import Pipeline
 from nlu_server.remote import RemoteLabeller
+from tests.answers import assert_same_answers
 from tests.client.dialogue import ANSWER, QUESTION, script
-from tests.tiny import assert_same_answers
 
 
 @pytest.fixture(scope="module")

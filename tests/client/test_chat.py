@@ -11,14 +11,13 @@ import pytest
 from click.testing import CliRunner
 from rich.console import Console
 
+from harness.servers import CLI, PATIENCE
 from nlu_cli.main import main
-from nlu_data.chat import Chat
 from nlu_data.errors import UserError
-from nlu_data.speakers import unknown_answering_speakers
-from nlu_data.turns import Label, Refusal, Run, Turn
+from nlu_data.labelling.chat import Chat
+from nlu_data.turns import Label, Refusal, Run, Turn, unknown_answering_speakers
 from nlu_server.pipeline import Pipeline
 from nlu_server.remote import RemoteLabeller
-from tests.servers import CLI, PATIENCE
 
 YES = Label("yes", 0.9, [("yes", 0.9), ("no", 0.06), ("maybe", 0.03)])
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import pytest
 
+from harness.servers import PATIENCE
 from nlu_client import AsyncClient, ClosedError, DeadlineError, TooOldError
 from tests.client.dialogue import ANSWER, OTHER_QUESTION, QUESTION, assert_undisturbed, script, stored, until
-from tests.servers import PATIENCE
 
 SHORT = 0.1
 

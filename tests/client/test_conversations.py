@@ -8,7 +8,7 @@ import weakref
 
 import pytest
 
-from nlu_client import AsyncClient, ClosedError, ConflictError, DeletedError, InvalidError, registry
+from nlu_client import AsyncClient, ClosedError, ConflictError, DeletedError, InvalidError
 from tests.client.dialogue import ANSWER, OTHER_QUESTION, QUESTION, assert_undisturbed, script, stored
 
 
@@ -207,7 +207,7 @@ async def test_a_client_remembers_the_conversations_in_use_and_a_bounded_number_
 
 
 async def test_a_conversation_that_nobody_holds_is_forgotten_once_idle(shared_server, monkeypatch):
-    monkeypatch.setattr(registry, "IDLE_SECONDS", 0)
+    monkeypatch.setattr("nlu_client.client.IDLE_SECONDS", 0)
     client = AsyncClient(shared_server.address)
     idle = weakref.ref(client.conversation())
     assert idle() is not None

@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
+from harness.servers import Server
 from nlu_client import ContextLostError, DeadlineError, DeletedError, transcript
 from nlu_client.v1 import nlu_pb2 as pb
 from tests.client.dialogue import ANSWER, OTHER_QUESTION, QUESTION, stored, until
 from tests.server.calls import reason, say, turn
-from tests.servers import Server
 
 
 @pytest.fixture(scope="module", params=["memory", "redis"])

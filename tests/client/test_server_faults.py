@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import pytest
 
+from harness.servers import LOOPBACK, PATIENCE, Server, free_port
 from nlu_client import AsyncClient, ContextLostError, DeletedError
 from nlu_client.transcript import Transcript
 from nlu_client.v1 import nlu_pb2 as pb
 from tests.client.dialogue import ANSWER, OTHER_QUESTION, QUESTION, assert_undisturbed, script, stored, until
-from tests.servers import LOOPBACK, PATIENCE, Server, free_port
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import asyncio
 import grpc
 import pytest
 
+from harness.servers import LOOPBACK
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_client.v1 import nlu_pb2_grpc
-from tests.servers import LOOPBACK
 
 STALL_TIMEOUT = 0.4
 

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from click.testing import CliRunner
 
 from nlu_cli.main import main
-from nlu_cli.model_options import ModelSource
+from nlu_cli.options import ModelSource
 from nlu_data.turns import Label, Refusal
 
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 
 import pytest
 
-from nlu_data import chunks
-from nlu_data.batch import label_chunks
-from nlu_data.chunks import arrived_chunks, full_chunks
 from nlu_data.errors import DataError
-from nlu_data.histories import Histories
-from nlu_data.rows import Row
+from nlu_data.labelling import chunks
+from nlu_data.labelling.batch import label_chunks
+from nlu_data.labelling.chunks import arrived_chunks, full_chunks
+from nlu_data.labelling.context import Histories
+from nlu_data.readers.rows import Row
 from nlu_data.turns import Refusal, Turn
 from tests.data.fakes import Echo
 

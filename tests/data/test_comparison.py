@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from scipy.stats import binomtest
 
 from nlu_cli.main import main
-from nlu_cli.model_options import ModelSource
-from nlu_data.comparison import compare
+from nlu_cli.options import ModelSource
+from nlu_data.evaluation.comparison import compare
 from tests.data.fakes import Echo, run_cli
 from tests.data.scripted import Scripted, answers
 

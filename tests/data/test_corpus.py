@@ -2,7 +2,7 @@ import pytest
 
 from nlu_data.corpus import read_conversations
 from nlu_data.errors import DataError
-from nlu_data.formats.lines import MAX_LINE_CHARACTERS
+from nlu_data.readers.source import MAX_LINE_CHARACTERS
 from nlu_data.turns import Example
 
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nlu_data.formats.formulas import disarm, disarm_row, restore
-from nlu_data.rows import read_rows
-from nlu_data.sampling.spelling import spelling_vectors
+from nlu_data.active_learning.ngrams import spelling_vectors
+from nlu_data.readers.formats.delimited import disarm, disarm_row, restore
+from nlu_data.readers.rows import read_rows
 from tests.data.fakes import Echo, run_cli
 
 

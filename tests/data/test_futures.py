@@ -8,10 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from nlu_cli.main import main
-from nlu_data.batch import label_chunks
-from nlu_data.chunks import full_chunks
 from nlu_data.errors import DataError
-from nlu_data.rows import Row
+from nlu_data.labelling.batch import label_chunks
+from nlu_data.labelling.chunks import full_chunks
+from nlu_data.readers.rows import Row
 from nlu_data.turns import Label, Refusal
 from tests.data.fakes import Echo, run_cli
 
@@ -75,7 +75,7 @@ def test_the_rows_before_a_failure_to_read_come_first():
 
 def test_the_command_looks_ahead_in_standard_input(monkeypatch):
     monkeypatch.setattr("nlu_server.look_ahead.LookAhead", lambda pipeline: Seer())
-    monkeypatch.setattr("nlu_data.chunks.MAX_ROWS", 1)
+    monkeypatch.setattr("nlu_data.labelling.chunks.MAX_ROWS", 1)
     result = run_cli(monkeypatch, Echo(), "label", "--look-ahead", input="conversation_id,text\n1,a\n2,x\n1,b\n")
     assert [json.loads(line)["predicted_intent"] for line in result.stdout.splitlines()] == ["a|b", "x", "a|b"]
 
@@ -83,7 +83,7 @@ def test_the_command_looks_ahead_in_standard_input(monkeypatch):
 @pytest.mark.parametrize("chunk_rows", [1, 2, 100])
 def test_a_refused_turn_takes_no_later_turns_place(monkeypatch, chunk_rows):
     monkeypatch.setattr("nlu_server.look_ahead.LookAhead", lambda pipeline: Seer())
-    monkeypatch.setattr("nlu_data.chunks.MAX_ROWS", chunk_rows)
+    monkeypatch.setattr("nlu_data.labelling.chunks.MAX_ROWS", chunk_rows)
     result = run_cli(monkeypatch, Echo(), "label", "--look-ahead", input="session,text\n1,a\n1,refuse\n1,b\n1,c\n")
     rows = map(json.loads, result.stdout.splitlines())
     assert [row.get("predicted_intent") or row["error"] for row in rows] == ["a|b|c", "line 3: refused", *["a|b|c"] * 2]

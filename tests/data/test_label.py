@@ -116,7 +116,7 @@ def test_the_users_own_confidence_and_error_are_kept_however_often_the_file_is_l
 
 
 def test_sorted_turns_are_labelled_in_their_order_and_written_in_the_files(label, save, monkeypatch):
-    monkeypatch.setattr("nlu_data.order.restoring._PAGE_ROWS", 2)
+    monkeypatch.setattr("nlu_data.readers.order.sorting._PAGE_ROWS", 2)
     path = save("a.csv", "session,n,text\n1,3,c\n2,2,y\n,,lone\n1,soon,bad\n1,1,a\n2,1,x\n1,2,b\n")
     rows = printed(label(path, "--order-by", "n"))
     assert [row["text"] for row in rows] == ["c", "y", "lone", "bad", "a", "x", "b"]

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nlu_data.label_file import label_file
-from nlu_data.read_options import ReadOptions
-from nlu_data.sampling.sample_file import Request, sample_file
+from nlu_data.active_learning.sheet import Request, sample_file
+from nlu_data.labelling.file import label_file
+from nlu_data.readers.options import ReadOptions
 from tests.data.fakes import Echo
 
 ROWS = [{"session": n % 7, "n": n, "text": f"turn {n}", "notes": [f"{n} {'x' * 2000}"] * 50} for n in range(400)]
@@ -20,8 +20,8 @@ MOST_BYTES = 20_000_000
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr("nlu_data.chunks.MAX_BYTES", 1 << 20)
-    monkeypatch.setattr("nlu_data.formats.parquet._BATCH_BYTES", 1 << 20)
+    monkeypatch.setattr("nlu_data.labelling.chunks.MAX_BYTES", 1 << 20)
+    monkeypatch.setattr("nlu_data.readers.formats.parquet._BATCH_BYTES", 1 << 20)
     monkeypatch.setattr("nlu_data.writers.parquet._GROUP_BYTES", 1 << 20)
 
 

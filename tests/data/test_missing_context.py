@@ -8,10 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from nlu_cli.main import main
-from nlu_data.formats.source import Source
-from nlu_data.missing_context import checking_context
-from nlu_data.read_options import DEFAULTS
-from nlu_data.rows import Row
+from nlu_data.readers.missing_context import checking_context
+from nlu_data.readers.options import DEFAULTS
+from nlu_data.readers.rows import Row
+from nlu_data.readers.source import Source
 from tests.data.fakes import Echo, run_cli
 
 IDS, SPEAKERS = "--conversation-column", "--speaker-column"

@@ -11,11 +11,11 @@ import pytest
 from click.testing import CliRunner
 
 from nlu_cli.main import main
+from nlu_data.active_learning import select
+from nlu_data.active_learning.ngrams import spelling_vectors, unit
+from nlu_data.active_learning.select import sureness
+from nlu_data.active_learning.sheet import Request, sample_file
 from nlu_data.corpus import read_conversations
-from nlu_data.sampling import variety
-from nlu_data.sampling.candidates import sureness
-from nlu_data.sampling.sample_file import Request, sample_file
-from nlu_data.sampling.spelling import spelling_vectors, unit
 from nlu_data.turns import OUT_OF_SCOPE, Example, Label
 
 TOPICS = ["refund my order", "opening hours today", "reset the password", "ขอจองโต๊ะสำหรับคืนนี้", "我想取消订单"]
@@ -62,7 +62,7 @@ def test_no_wording_is_picked_twice_and_a_small_file_is_picked_whole(skewed):
 
 
 def test_the_seed_decides_which_turns_of_a_large_file_are_considered(skewed, monkeypatch):
-    monkeypatch.setattr("nlu_data.sampling.choice.BLOCK", 50)
+    monkeypatch.setattr("nlu_data.active_learning.select.BLOCK", 50)
     first, again, other = (sample(skewed, "-n", 5, "--seed", seed).stdout for seed in (1, 1, 2))
     assert first == again != other
 
@@ -170,14 +170,14 @@ def test_cover_is_the_plain_greedy_choice():
     wanted = []
     for _ in range(5):
         wanted.append(max(range(len(pool)), key=lambda row: likeness([*wanted, row])))
-    assert variety.cover(pool, weights, 5, covered) == wanted
+    assert select.cover(pool, weights, 5, covered) == wanted
 
 
 def test_cover_in_blocks_picks_the_number_asked_for_once_each(monkeypatch):
-    monkeypatch.setattr(variety, "BLOCK", 7)
+    monkeypatch.setattr(select, "BLOCK", 7)
     vectors = spelling_vectors([str(random.Random(n).random()) for n in range(30)])
     for count in (1, 13, 30, 99):
-        rows = variety.cover(vectors, np.ones(30), count, vectors[:0])
+        rows = select.cover(vectors, np.ones(30), count, vectors[:0])
         assert len(rows) == len(set(rows)) == min(count, 30)
 
 

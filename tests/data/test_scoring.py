@@ -6,10 +6,10 @@ import sys
 import pytest
 from sklearn import metrics
 
-from nlu_data.chunks import MAX_ROWS
 from nlu_data.errors import DataError
+from nlu_data.evaluation.render import show_evaluation
+from nlu_data.labelling.chunks import MAX_ROWS
 from nlu_data.results import RANKING_KEPT, label_examples
-from nlu_data.score_tables import show_evaluation
 from nlu_data.scoring import IntentScore, evaluate
 from nlu_data.turns import OUT_OF_SCOPE, Example
 from tests.data.fakes import Echo, run_cli

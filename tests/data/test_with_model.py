@@ -6,13 +6,13 @@ import random
 import pytest
 from click.testing import CliRunner
 
+from harness.tiny_models import EXAMPLE
 from nlu_cli.main import main
-from nlu_data import batch
-from nlu_data.chunks import full_chunks
-from nlu_data.rows import read_rows
+from nlu_data.labelling import batch
+from nlu_data.labelling.chunks import full_chunks
+from nlu_data.readers.rows import read_rows
 from nlu_data.turns import Run, Turn
 from nlu_server.pipeline import Pipeline
-from tests.tiny import EXAMPLE
 
 DATA = EXAMPLE / "test.csv"
 

@@ -8,8 +8,8 @@ import pyarrow.parquet
 import pytest
 from openpyxl.utils.escape import unescape
 
-from nlu_data.rows import read_rows
-from nlu_data.writers import WRITERS, xlsx
+from nlu_data.readers.rows import read_rows
+from nlu_data.writers.output import WRITERS, xlsx
 from tests.data.fakes import Echo, run_cli
 
 TRICKY = [

@@ -6,8 +6,8 @@ from itertools import groupby
 
 import grpc
 
+from harness.servers import PATIENCE, wait_until
 from nlu_client.v1 import nlu_pb2, nlu_pb2_grpc
-from tests.servers import PATIENCE, wait_until
 
 TOKEN = "token-of-the-test"
 REDIS_PASSWORD = "password-of-the-test"

@@ -6,8 +6,8 @@ import ssl
 import urllib.request
 from contextlib import ExitStack
 
+from harness.servers import LOOPBACK, PATIENCE, free_port
 from tests.deploy.programs import Program, run
-from tests.servers import LOOPBACK, PATIENCE, free_port
 
 NAMESPACE = "nlu"
 

@@ -2,18 +2,18 @@ import shutil
 
 import pytest
 
+from harness.tiny_models import EXAMPLE
 from tests.deploy.cluster import Cluster
 from tests.deploy.containers import Host
 from tests.deploy.images import build
 from tests.deploy.programs import DEPLOY
 from tests.deploy.site import Site
-from tests.tiny import EXAMPLE
 
 
 @pytest.fixture(autouse=True)
 def patience(monkeypatch):
     """Here one wait may cover the start of Triton and all its models."""
-    monkeypatch.setattr("tests.servers.PATIENCE", 300)
+    monkeypatch.setattr("harness.servers.PATIENCE", 300)
 
 
 @pytest.fixture(scope="session")

@@ -3,10 +3,10 @@
 import re
 import shlex
 
+from harness.servers import LOOPBACK, free_port
+from harness.triton import HOME, install_backends
 from tests.deploy.images import PREFIX, Image
 from tests.deploy.programs import PATH, Program, run
-from tests.servers import LOOPBACK, free_port
-from tests.triton.server import HOME, install_backends
 
 
 class Host:

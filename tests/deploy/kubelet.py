@@ -11,8 +11,8 @@ from urllib.error import HTTPError
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from harness.servers import LOOPBACK, PATIENCE, free_port
 from tests.deploy.containers import Container
-from tests.servers import LOOPBACK, PATIENCE, free_port
 
 _PAUSE = 0.5
 

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from tests.servers import PATIENCE, Process
+from harness.servers import PATIENCE, Process
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"

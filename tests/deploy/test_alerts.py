@@ -11,11 +11,11 @@ import grpc
 import pytest
 import yaml
 
+from harness.servers import LOOPBACK, PATIENCE, free_port
 from nlu_client.v1 import nlu_pb2
 from nlu_data.turns import OUT_OF_SCOPE
 from tests.deploy.programs import DEPLOY, Program
 from tests.server.calls import reason, say
-from tests.servers import LOOPBACK, PATIENCE, free_port
 
 pytestmark = pytest.mark.slow
 

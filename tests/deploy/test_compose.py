@@ -6,11 +6,11 @@ from urllib.error import HTTPError
 import pytest
 import redis
 
-from nlu_server.manifest import Manifest
+from harness.servers import LOOPBACK, PATIENCE
+from nlu_server.model.manifest import Manifest
 from tests.deploy.caller import REDIS_PASSWORD, TOKEN, Caller
 from tests.deploy.containers import Container
 from tests.deploy.programs import DEPLOY, run
-from tests.servers import LOOPBACK, PATIENCE
 
 pytestmark = pytest.mark.slow
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from nlu_server.manifest import Manifest
+from harness.servers import wait_until
+from nlu_server.model.manifest import Manifest
 from tests.deploy.caller import REDIS_PASSWORD, TOKEN, Caller
 from tests.deploy.kubelet import Kubelet
 from tests.deploy.programs import DEPLOY, run
-from tests.servers import wait_until
 
 pytestmark = pytest.mark.slow
 

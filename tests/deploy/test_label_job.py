@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from nlu_data.label_file import label_file
+from harness.tiny_models import EXAMPLE
+from nlu_data.labelling.file import label_file
 from nlu_server.pipeline import Pipeline
 from tests.deploy.kubelet import Kubelet
-from tests.tiny import EXAMPLE
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("site", ["cpu"], indirect=True)]
 

@@ -5,14 +5,14 @@ import shutil
 
 import pytest
 
+from harness.servers import free_port
 from nlu_server.backends.triton import triton_model_name
-from nlu_server.manifest import CONTEXT_GRAPH, Manifest
+from nlu_server.model.manifest import CONTEXT_GRAPH, Manifest
 from nlu_trainer.export.triton import export
 from tests.deploy.containers import Container, Host
 from tests.deploy.programs import DEPLOY, run
 from tests.deploy.site import Site
 from tests.deploy.test_compose import configure, container
-from tests.servers import free_port
 
 pytestmark = pytest.mark.slow
 

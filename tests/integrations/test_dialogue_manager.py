@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from examples.dialogue_manager import SCRIPT, Call, Line, simulate
+from harness.servers import LOOPBACK, PATIENCE, Server, free_port
 from nlu_client import Client
 from tests.integrations.manual import ROOT
-from tests.servers import LOOPBACK, PATIENCE, Server, free_port
 
 HANDOVER = " bot: I'll put you through to a colleague."
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from harness.rasa_bot import BIN, COMPONENT, RasaBot, rasa_environment
+from harness.servers import LOOPBACK, Server, free_port
 from nlu_server.local import LocalModel
-from tests.integrations.rasa_bot import BIN, COMPONENT, RasaBot, rasa_environment
 from tests.server.calls import new_id
-from tests.servers import LOOPBACK, Server, free_port
 
 pytestmark = pytest.mark.slow
 

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
+from harness.servers import LOOPBACK, PATIENCE
 from tests.integrations.manual import ROOT, blocks
 from tests.server.calls import stored
-from tests.servers import LOOPBACK, PATIENCE
 
 
 def run(block, server, path=os.environ["PATH"]):

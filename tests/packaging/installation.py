@@ -6,8 +6,8 @@ import tomllib
 
 from packaging.requirements import Requirement
 
+from harness.servers import Server
 from tests.deploy.programs import ROOT, run
-from tests.servers import Server
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 

@@ -10,12 +10,13 @@ from types import SimpleNamespace
 import pytest
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
+from harness.servers import CLI, PATIENCE, free_port, wait_until
+from harness.tiny_models import EXAMPLE
+from harness.topologies import sentinel_config, url_of
+from tests.answers import assert_same_answers
 from tests.deploy.programs import ROOT, run
 from tests.packaging.installation import Installation, lowest_versions
 from tests.packaging.tokenizer_files import READ, TEXTS, write_tokenizers
-from tests.servers import CLI, PATIENCE, free_port, wait_until
-from tests.tiny import EXAMPLE, assert_same_answers
-from tests.topologies import sentinel_config, url_of
 from tests.web.calls import post, turn
 
 DATA = EXAMPLE / "validation.csv"

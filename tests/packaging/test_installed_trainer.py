@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from harness.servers import CLI
+from harness.tiny_models import EXAMPLE
 from tests.deploy.programs import ROOT, run
 from tests.packaging.installation import Installation, lowest_versions
-from tests.servers import CLI
-from tests.tiny import EXAMPLE
 
 pytestmark = pytest.mark.slow
 

@@ -4,9 +4,9 @@ from tokenizers import Tokenizer
 from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPETokenizer, SentencePieceUnigramTokenizer
 from tokenizers.processors import TemplateProcessing
 
+from harness.tiny_models import EXAMPLE
+from nlu_trainer.data.vocabulary import make_words
 from nlu_trainer.recipe import RmcnnSettings
-from nlu_trainer.words import make_words
-from tests.tiny import EXAMPLE
 
 TEXTS = [
     "Book a table, please!",

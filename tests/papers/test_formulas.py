@@ -9,13 +9,13 @@ import torch
 from torch.nn.functional import normalize
 from transformers import AutoModel
 
+from nlu_trainer.data.samplers import TripletSampler
 from nlu_trainer.network.bert import BertEncoder
-from nlu_trainer.network.dense import DenseHead
+from nlu_trainer.network.heads import DenseHead
+from nlu_trainer.network.losses import triplet_loss
 from nlu_trainer.network.rmcnn import Rmcnn
 from nlu_trainer.network.seq2seq import Seq2SeqHead
 from nlu_trainer.recipe import BertSettings, HeadSettings, RmcnnSettings
-from nlu_trainer.sampling import TripletSampler
-from nlu_trainer.triplets import triplet_loss
 
 IDS = [3, 9, 4, 11]
 BATCH = torch.tensor([[*IDS, 0, 0, 0], [1, 2, 3, 4, 5, 6, 7]]), torch.tensor([[4], [7]])

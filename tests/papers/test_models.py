@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
+from harness.tiny_models import tiny_settings
 from nlu_cli.main import main
 from nlu_data.scoring import evaluate
 from nlu_data.turns import Example, Refusal, Run, Turn
@@ -13,10 +14,10 @@ from nlu_server.errors import ModelError
 from nlu_server.local import LocalModel
 from nlu_server.look_ahead import LookAhead
 from nlu_server.pipeline import Pipeline
+from nlu_trainer.config import load_recipe
 from nlu_trainer.export.triton import export
-from nlu_trainer.settings import load_recipe
 from nlu_trainer.training import train
-from tests.tiny import assert_same_answers, tiny_settings
+from tests.answers import assert_same_answers
 
 NARROW = {"rmcnn": {"filters": 8, "tanh_layers": [16, 16, 8]}, "bert": {"tanh_layers": [16, 16, 8]}}
 CNN = {"encoders": ["rmcnn"], "rmcnn": {"gru_size": 0}}

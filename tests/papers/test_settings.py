@@ -10,11 +10,10 @@ from click.testing import CliRunner
 
 from nlu_cli.main import main
 from nlu_data.errors import DataError, UserError
-from nlu_trainer.idle_settings import refuse_idle
+from nlu_trainer.config import flattened, from_options, load_recipe, refuse_idle
+from nlu_trainer.data.vocabulary import make_words
+from nlu_trainer.data.word_vectors import read_word_vectors
 from nlu_trainer.recipe import PRESETS, Recipe, RmcnnSettings
-from nlu_trainer.settings import flattened, from_options, load_recipe
-from nlu_trainer.word_vectors import read_word_vectors
-from nlu_trainer.words import make_words
 
 VECTORS = {"The": [1.0, 2.0], "the": [9.0, 9.0], "café": [0.5, -1.0], "n't": [3.0, 4.0], "rare": [5.0, 6.0]}
 TEXT = "".join(f"{word} {' '.join(map(str, vector))}\n" for word, vector in VECTORS.items()).encode()

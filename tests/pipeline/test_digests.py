@@ -6,14 +6,14 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
+from harness.tiny_models import EXAMPLE
 from nlu_cli.main import main
-from nlu_server import digests
-from nlu_server.backends import onnx
 from nlu_server.errors import ModelError
 from nlu_server.local import LocalModel
-from nlu_server.manifest import Manifest
+from nlu_server.model import digests
+from nlu_server.model.graphs import onnx
+from nlu_server.model.manifest import Manifest
 from nlu_server.pipeline import Pipeline
-from tests.tiny import EXAMPLE
 
 SERVING = ["tokenizer.json", "rmcnn.onnx", "bert.onnx", "context.onnx", "fusion.onnx"]
 NETWORK = ["weights.safetensors", "architecture.json", "bert.json"]

@@ -6,12 +6,13 @@ import sys
 
 import pytest
 
+from harness.tiny_models import EXAMPLE
 from nlu_data.corpus import read_conversations
 from nlu_data.turns import Label, Refusal, Run, Turn
 from nlu_server.errors import ModelError
+from nlu_server.model.tokenizer import TokenReader
 from nlu_server.pipeline import Pipeline
-from nlu_server.tokens import TokenReader
-from tests.tiny import EXAMPLE, assert_same_answers
+from tests.answers import assert_same_answers
 
 
 @pytest.fixture(scope="module", params=["onnx", "triton"])

@@ -5,8 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
-from nlu_server.plain_text import PlainText
-from nlu_server.tokens import TokenReader
+from nlu_server.model.tokenizer import PlainText, TokenReader
 
 PARTS = ["table", "Book", "tabel", "Pleaes", "don't", "[SEP]", "##", "é", "\t", "\0", "\x1f", " ", " ", "x" * 101]
 

@@ -3,15 +3,14 @@ from random import Random
 import pytest
 
 from nlu_data.turns import Turn
+from nlu_server.model.spelling import Speller
+from nlu_server.model.tokenizer import TokenReader
 from nlu_server.pipeline import Pipeline
-from nlu_server.spelling import Speller
-from nlu_server.tokens import TokenReader
-from nlu_trainer.lexicon import make_lexicon
-from nlu_trainer.pretrained import load_reader
+from nlu_trainer.data.augment import as_speech, with_typo
+from nlu_trainer.data.vocabulary import make_lexicon, make_words
+from nlu_trainer.fit.pretrained import load_reader
 from nlu_trainer.recipe import RmcnnSettings
-from nlu_trainer.roughening import as_speech, with_typo
-from nlu_trainer.words import make_words
-from tests.tiny import assert_same_answers
+from tests.answers import assert_same_answers
 
 WORDS = ["don't", "done", "card", "cart", "refund", "typical", "my", "could", "note", "not", "parts"]
 SPELLER = Speller(WORDS, {"care", "form", "Paris"}.__contains__)

@@ -1,7 +1,7 @@
 import pytest
 
-from nlu_data.read_options import ReadOptions
-from nlu_data.rows import read_rows
+from nlu_data.readers.options import ReadOptions
+from nlu_data.readers.rows import read_rows
 from tests.data.conftest import save as save
 
 

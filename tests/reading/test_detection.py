@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from nlu_data.errors import DataError
-from nlu_data.formats.lines import STANDARD_INPUT
-from nlu_data.rows import read_rows
+from nlu_data.readers.rows import read_rows
+from nlu_data.readers.source import STANDARD_INPUT
 
 SHAPES = {
     "a.csv": "Export\n\ntext;intent\nhi;greet\n",

@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nlu_data.errors import DataError
-from nlu_data.formats import json_document, lines
-from nlu_data.formats.source import Source
-from nlu_data.read_options import DEFAULTS
-from nlu_data.rows import read_rows
+from nlu_data.readers import source
+from nlu_data.readers.formats import json_files
+from nlu_data.readers.options import DEFAULTS
+from nlu_data.readers.rows import read_rows
+from nlu_data.readers.source import Source
 
 TURNS = "conversation_id speaker text intent"
 MESSAGES = [{"role": "assistant", "content": "Book it?"}, {"role": "user", "content": "yes", "intent": "confirm"}]
@@ -23,14 +24,14 @@ VALUES = st.recursive(st.none() | st.booleans() | st.text('a"\\\n]},é😀'), st
 @given(st.lists(st.fixed_dictionaries({"text": VALUES})), st.sampled_from([None, 1]), st.integers(1, 9))
 def test_a_list_reads_the_same_wherever_its_text_is_cut(rows, indent, size):
     text = json.dumps(rows, indent=indent)
-    pieces = [lines.Line(1, text[start : start + size]) for start in range(0, len(text), size)]
-    with patch.object(json_document, "_READ_CHARACTERS", 1):
-        records = list(json_document.read_json(Source.at(Path("a.json"), DEFAULTS), pieces))
+    pieces = [source.Line(1, text[start : start + size]) for start in range(0, len(text), size)]
+    with patch.object(json_files, "_READ_CHARACTERS", 1):
+        records = list(json_files.read_json(Source.at(Path("a.json"), DEFAULTS), pieces))
     assert [record.fields for record in records] == rows
 
 
 def test_a_list_on_one_line_is_streamed(save, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 10_000)
+    monkeypatch.setattr(source, "MAX_LINE_CHARACTERS", 10_000)
     path = save("a.json", json.dumps([{"text": "word " * 400}] * 2000))
     tracemalloc.start()
     try:
@@ -59,7 +60,7 @@ def test_a_bad_item_of_a_list_fails_alone_and_is_named(save, read):
     ],
 )
 def test_broken_json_is_an_error_that_names_the_line(save, read, monkeypatch, content, cause):
-    monkeypatch.setattr(json_document, "MAX_DOCUMENT_CHARACTERS", 100_000)
+    monkeypatch.setattr(json_files, "MAX_DOCUMENT_CHARACTERS", 100_000)
     with pytest.raises(DataError, match=cause):
         read(save("a.json", content))
 

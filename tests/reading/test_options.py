@@ -5,10 +5,10 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from nlu_cli.read_options import read_options
+from nlu_cli.options import read_options
 from nlu_data.corpus import read_conversations
 from nlu_data.errors import DataError
-from nlu_data.rows import read_rows
+from nlu_data.readers.rows import read_rows
 
 
 @click.command()

@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from nlu_data.errors import DataError
-from nlu_data.formats.json_values import to_json
-from nlu_data.rows import read_rows
+from nlu_data.readers.json_values import to_json
+from nlu_data.readers.rows import read_rows
 
 
 @pytest.fixture

@@ -10,15 +10,16 @@ from click.testing import CliRunner
 from google.protobuf.json_format import ParseDict
 from safetensors.numpy import load_file
 
+from harness.servers import PATIENCE, wait_until
+from harness.tiny_models import EXAMPLE, tiny_recipe
 from nlu_cli.main import main
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server.errors import ModelError
-from nlu_server.manifest import Manifest
+from nlu_server.model.manifest import Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.training import train
+from tests.answers import assert_same_answers
 from tests.server.calls import all_agree, new_id, offline, say, stored, turn, version_of
-from tests.servers import PATIENCE, wait_until
-from tests.tiny import EXAMPLE, assert_same_answers, tiny_recipe
 
 HERE = Path(__file__).parent
 ROWS = [json.loads(line) for line in (HERE / "answers.jsonl").read_text().splitlines()]

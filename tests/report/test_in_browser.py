@@ -6,10 +6,10 @@ from itertools import combinations
 import pytest
 from click.testing import CliRunner
 
+from harness.tiny_models import EXAMPLE
 from nlu_cli.main import main
 from nlu_trainer.report.page import Sources, write_report
 from tests.data.scripted import Scripted, answers
-from tests.tiny import EXAMPLE
 
 MARKUP = "\"'></title></option></style></svg><script>alert(1)</script><img src=x onerror=alert(2)>"[:80]
 INTENTS = [f"{name}{number}" for name in ("ตั้งนาฬิกาปลุก", "查询账户余额", "check_the_balance_") for number in range(50)]

@@ -5,10 +5,10 @@ import pytest
 
 from nlu_data.results import label_examples
 from nlu_data.turns import OUT_OF_SCOPE, Example
-from nlu_trainer.provenance import TrainingExample
+from nlu_trainer.folder.training_data import TrainingExample
 from nlu_trainer.report import context, maps, mistakes
 from nlu_trainer.report.confusion import Pair, confused_pairs, confusion_matrix, count_answers
-from nlu_trainer.report.neighbours import nearest_examples
+from nlu_trainer.report.mistakes import nearest_examples
 from nlu_trainer.report.rejections import Stop, rejection_trade
 from tests.data.fakes import Echo
 from tests.data.scripted import answers

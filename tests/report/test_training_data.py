@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from harness.tiny_models import tiny_recipe
 from nlu_cli.main import main
-from tests.tiny import tiny_recipe
 
 ROWS = "said,intent\nyes please,yes\nno thanks,no\n\nyes of course,yes\nno way,no\n"
 PLACES = {("yes please", 2), ("no thanks", 3), ("yes of course", 5), ("no way", 6)}
@@ -17,7 +17,7 @@ PLACES = {("yes please", 2), ("no thanks", 3), ("yes of course", 5), ("no way", 
 @pytest.fixture(autouse=True)
 def project(monkeypatch, tmp_path, tiny_encoder):
     quick = tiny_recipe(tiny_encoder, steps=2)
-    monkeypatch.setattr("nlu_trainer.settings.load_recipe", lambda *_: quick)
+    monkeypatch.setattr("nlu_trainer.config.load_recipe", lambda *_: quick)
     (tmp_path / "project" / "data").mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "project")
     Path("data/rows.csv").write_text(ROWS)

@@ -6,9 +6,9 @@ import uuid
 import grpc
 from grpc_status import rpc_status
 
+from harness.servers import PATIENCE, wait_until
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.turns import Run, Turn
-from tests.servers import PATIENCE, wait_until
 
 
 def new_id():

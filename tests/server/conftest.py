@@ -1,6 +1,6 @@
 import pytest
 
-from nlu_server.inference import Model, Workers
+from nlu_server.inference.scheduler import Model, Workers
 from nlu_server.pipeline import Pipeline
 from tests.server.calls import new_id
 from tests.server.parts import memory_store, redis_store

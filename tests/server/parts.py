@@ -4,17 +4,17 @@ import asyncio
 import threading
 from contextlib import contextmanager
 
-from nlu_server.conversations.ledger import Ledger
+from harness.servers import PATIENCE
+from nlu_server.conversations.log import Ledger
 from nlu_server.errors import UnavailableError
-from nlu_server.inference import Workers
-from nlu_server.models import Models
-from nlu_server.refusals import RefusedError
-from nlu_server.service import Service
+from nlu_server.inference.reloader import Models
+from nlu_server.inference.scheduler import Workers
+from nlu_server.messages import RefusedError
+from nlu_server.service.calls import Service
 from nlu_server.settings import MEGABYTE, Settings
 from nlu_server.stores.memory import MemoryStore
 from nlu_server.stores.redis import RedisStore
-from nlu_server.stores.redis_links import open_link
-from tests.servers import PATIENCE
+from nlu_server.stores.redis_connections import open_link
 
 
 def memory_store(ttl=600, **options):

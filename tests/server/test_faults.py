@@ -6,9 +6,9 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from harness.servers import PATIENCE, Redis, Server, serve_command, wait_until
 from nlu_client.v1 import nlu_pb2 as pb
 from tests.server.calls import OpenStream, agrees, insist, new_id, offline, reason, say, stored, stream, turn, turns_of
-from tests.servers import PATIENCE, Redis, Server, serve_command, wait_until
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,9 @@
 import grpc
 import pytest
 
+from harness.servers import Server, wait_until
 from nlu_client.v1 import nlu_pb2 as pb
 from tests.server.calls import OpenStream, error_of, new_id, reason, say, stream, turn
-from tests.servers import Server, wait_until
 
 
 @pytest.fixture(scope="module")

@@ -11,11 +11,11 @@ import pytest
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.cores import usable_cores
 from nlu_data.turns import Turn
-from nlu_server import rush
+from nlu_server import batcher as rush
 from nlu_server.batcher import Batcher
 from nlu_server.errors import UnavailableError
-from nlu_server.refusals import RefusedError
-from nlu_server.streams import READ_AHEAD
+from nlu_server.messages import RefusedError
+from nlu_server.service.streams import READ_AHEAD
 from tests.server.calls import agrees, offline, reason, turn, turns_of
 from tests.server.parts import service_with_valve, until
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import grpc
 import pytest
 
+from harness.servers import PATIENCE, wait_until
 from nlu_client.v1 import nlu_pb2 as pb
 from tests.server.calls import new_id, turn
-from tests.servers import PATIENCE, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the server's peak memory from /proc")
 

@@ -9,18 +9,18 @@ from contextlib import ExitStack
 
 import pytest
 
+from harness.servers import PATIENCE, point, wait_until
+from harness.tiny_models import tiny_recipe, train_example
 from nlu_client.v1 import nlu_pb2 as pb
-from nlu_server.inference import Model
-from nlu_server.manifest import Manifest
-from nlu_server.models import Models
+from nlu_server.inference.reloader import Models
+from nlu_server.inference.scheduler import Model
+from nlu_server.model.manifest import Manifest
 from nlu_server.pipeline import Pipeline
-from nlu_server.service import Service
+from nlu_server.service.calls import Service
 from nlu_server.settings import Settings
-from nlu_trainer.rejection import set_rejected_share
+from nlu_trainer.folder.threshold import set_rejected_share
 from tests.server.calls import OpenStream, agrees, new_id, offline, reason, say, turn, turns_of, version_of
 from tests.server.parts import Valve, answer, ledger_on, memory_store, until
-from tests.servers import PATIENCE, point, wait_until
-from tests.tiny import tiny_recipe, train_example
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from nlu_server.errors import UnavailableError
-from nlu_server.inference import Model
+from nlu_server.inference.scheduler import Model
 from nlu_server.pipeline import Pipeline
 from tests.server.calls import agrees, all_agree, new_id, offline, reason, turn, turns_of
 from tests.server.parts import Valve, answer, ledger_on, redis_store

@@ -11,11 +11,11 @@ from types import SimpleNamespace
 import grpc
 import pytest
 
+from harness.servers import LOOPBACK, PATIENCE, point, serve_command, wait_until
 from nlu_client.v1 import nlu_pb2_grpc
-from nlu_server.processes.count import process_count
+from nlu_server.processes.resources import process_count
 from nlu_server.settings import MEGABYTE, Settings
 from tests.server.calls import OpenStream, all_agree, new_id, offline, say, turn, turns_of, version_of
-from tests.servers import LOOPBACK, PATIENCE, point, serve_command, wait_until
 from tests.web import calls as web
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux spreads connections over processes")

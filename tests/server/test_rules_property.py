@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from nlu_server.inference import Model
+from nlu_server.inference.scheduler import Model
 from tests.server.calls import agrees, new_id, offline, reason, turn
 from tests.server.parts import answer, ledger_on, memory_store, redis_store
 

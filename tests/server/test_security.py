@@ -10,15 +10,15 @@ import pytest
 from click.testing import CliRunner
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from harness.servers import PATIENCE, Redis, Server, wait_until
 from nlu_cli.serve import serve
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_client.v1.nlu_pb2_grpc import IntentServiceStub
 from nlu_data.errors import UserError
-from nlu_server.access import tls_context
 from nlu_server.logs import Formatter
+from nlu_server.service.auth import tls_context
 from nlu_server.settings import Settings
 from tests.server.calls import turn
-from tests.servers import PATIENCE, Redis, Server, wait_until
 
 TOKEN, OLD_TOKEN, PASSWORD = "token-of-today", "token-of-yesterday", "password-of-redis"
 METHODS = [f"/nlu.v1.IntentService/{method.name}" for method in pb.DESCRIPTOR.services_by_name["IntentService"].methods]

@@ -6,6 +6,7 @@ import os
 
 import pytest
 
+from harness.servers import free_port, wait_until
 from nlu_client.transcript import RESTORE_SECONDS
 from nlu_data.errors import UserError
 from nlu_server.errors import UnavailableError
@@ -13,7 +14,6 @@ from nlu_server.stores import DELETED, DELETION_SECONDS, START, Tail
 from nlu_server.stores.memory import MemoryStore
 from tests.server.calls import new_id
 from tests.server.parts import memory_store, once_available, redis_store
-from tests.servers import free_port, wait_until
 
 
 def entry(size=32):

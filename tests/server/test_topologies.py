@@ -9,12 +9,12 @@ from functools import partial
 
 import pytest
 
+from harness.proxy import Proxy
+from harness.servers import LOOPBACK, PATIENCE, free_port, wait_until
+from harness.topologies import sentinel_config, url_of, wait_for_copy
 from nlu_server.errors import UnavailableError
 from nlu_server.stores import START
-from tests.client.proxy import Proxy
 from tests.server.parts import once_available, redis_store
-from tests.servers import LOOPBACK, PATIENCE, free_port, wait_until
-from tests.topologies import sentinel_config, url_of, wait_for_copy
 
 PASSWORD = "hunter2"
 

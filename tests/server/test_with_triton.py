@@ -7,19 +7,19 @@ from contextlib import closing, suppress
 
 import pytest
 
+from harness.proxy import Proxy
+from harness.servers import wait_until
 from nlu_server.errors import UnavailableError
 from nlu_server.pipeline import Pipeline
-from tests.client.proxy import Proxy
 from tests.server.calls import all_agree, insist, offline, reason, say, stored, stream, turn, turns_of, version_of
-from tests.servers import wait_until
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Triton runs only on Linux")
 def test_the_server_waits_for_triton_at_its_start_in_an_outage_and_for_a_new_model(
     start_server, tmp_path, tiny_model, other_model, tiny, other, long_talk
 ):
+    from harness.triton import Triton
     from nlu_trainer.export.triton import export
-    from tests.triton.server import Triton
 
     # This model has the fewest graphs, and Triton takes seconds to start each.
     folder = shutil.copytree(other_model, tmp_path / "model")

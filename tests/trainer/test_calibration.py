@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from nlu_server.verdicts import Scores
-from nlu_trainer.blend import SHARE, fit_blend
-from nlu_trainer.thresholds import fit_gate, fit_scope_scale, fit_scope_threshold
+from nlu_server.model.decision import Scores
+from nlu_trainer.calibration.calibrate import SHARE, fit_blend
+from nlu_trainer.calibration.thresholds import fit_gate, fit_scope_scale, fit_scope_threshold
 
 
 @pytest.fixture

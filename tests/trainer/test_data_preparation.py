@@ -2,14 +2,13 @@ import numpy as np
 import pytest
 
 from nlu_data.errors import DataError
-from nlu_data.examples import count_intents
-from nlu_data.turns import Example
-from nlu_trainer.holdout import hold_out
-from nlu_trainer.lessons import Lessons
-from nlu_trainer.names import names_as_examples
-from nlu_trainer.pretrained import can_read, load_reader
+from nlu_data.turns import Example, count_intents
+from nlu_trainer.data.augment import names_as_examples
+from nlu_trainer.data.dataset import Lessons
+from nlu_trainer.data.labels import Vocabulary
+from nlu_trainer.data.split import hold_out
+from nlu_trainer.fit.pretrained import can_read, load_reader
 from nlu_trainer.recipe import Recipe
-from nlu_trainer.vocabulary import Vocabulary
 
 
 def lone(text, intent, speaker=""):

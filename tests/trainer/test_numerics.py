@@ -4,12 +4,11 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from nlu_trainer.adversary import against_adversary
-from nlu_trainer.network.context import Context
+from nlu_trainer.network.heads import Context
+from nlu_trainer.network.losses import against_adversary, mined_triplet_loss
+from nlu_trainer.network.prototypes import Prototypes
 from nlu_trainer.network.rmcnn import WIDTHS, Rmcnn
-from nlu_trainer.network.scope import Prototypes
 from nlu_trainer.recipe import Recipe, RmcnnSettings
-from nlu_trainer.triplets import mined_triplet_loss
 
 
 @pytest.fixture(autouse=True)

@@ -1,13 +1,13 @@
 import pytest
 
+from harness.tiny_models import tiny_recipe
 from nlu_data.errors import UserError
 from nlu_data.turns import Example, Turn
 from nlu_server.pipeline import Pipeline
+from nlu_trainer.data.labels import Vocabulary
+from nlu_trainer.fit.setup import Start
 from nlu_trainer.progress import Reporter
-from nlu_trainer.start import Start
 from nlu_trainer.training import train
-from nlu_trainer.vocabulary import Vocabulary
-from tests.tiny import tiny_recipe
 
 ROWS = [[Example(f"{word} {end}", "", word)] for word in ("yes", "no") for end in ("please", "thanks")]
 

@@ -5,11 +5,11 @@ import torch
 from torch import nn
 from transformers import AutoConfig, AutoModel
 
-from nlu_server.tokens import pad
-from nlu_trainer import encoding
-from nlu_trainer.adversary import against_adversary
-from nlu_trainer.dropout import drop, training_mode
+from nlu_server.model.tokenizer import pad
+from nlu_trainer.fit import encoding
+from nlu_trainer.fit.loop import drop, training_mode
 from nlu_trainer.network.bert import BertEncoder
+from nlu_trainer.network.losses import against_adversary
 from nlu_trainer.network.rmcnn import Rmcnn
 from nlu_trainer.recipe import BertSettings, RmcnnSettings
 

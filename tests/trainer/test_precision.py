@@ -5,18 +5,18 @@ import pytest
 import torch
 from transformers import AutoModel
 
+from harness.tiny_models import build_encoder
 from nlu_server.backends.onnx import OnnxBackend
-from nlu_server.manifest import Manifest
+from nlu_server.model.manifest import Manifest
+from nlu_server.model.tokenizer import group_by_length, pad
 from nlu_server.pipeline import Pipeline
-from nlu_server.tokens import group_by_length, pad
-from nlu_trainer.eager import EagerBackend
-from nlu_trainer.export import int8, precision
-from nlu_trainer.export.onnx import write_onnx
-from nlu_trainer.files import load_network
+from nlu_trainer.calibration.torch_backend import EagerBackend
+from nlu_trainer.config import load_recipe
+from nlu_trainer.export import int8
+from nlu_trainer.export.onnx import write_checked, write_onnx
+from nlu_trainer.network.checkpoint import load_network
 from nlu_trainer.network.model import Architecture, Network
 from nlu_trainer.progress import Reporter
-from nlu_trainer.settings import load_recipe
-from tests.tiny import build_encoder
 
 ROWS = [np.random.default_rng(length).integers(5, 70, length % 23 + 1).tolist() for length in range(60)]
 
@@ -69,7 +69,7 @@ def write(tmp_path, tiny_model):
         network = load_network(tiny_model)
         network.architecture = Architecture(0, 0, 0, load_recipe("fast", None, {"bert": settings}))
         exact = Pipeline.load(tiny_model).without_gate()
-        manifest = precision.write_checked(network, exact, validation, tmp_path, Reporter(quiet=True))
+        manifest = write_checked(network, exact, validation, tmp_path, Reporter(quiet=True))
         return manifest.bert_precision, "int8" if b"MatMulInteger" in (tmp_path / "bert.onnx").read_bytes() else "fp32"
 
     return write_with

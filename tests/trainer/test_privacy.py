@@ -5,11 +5,10 @@ from itertools import pairwise
 
 import pytest
 
-from nlu_server.spelling import Speller
-from nlu_trainer.lexicon import make_lexicon
-from nlu_trainer.pretrained import load_reader
+from nlu_server.model.spelling import Speller
+from nlu_trainer.data.vocabulary import make_lexicon, make_words
+from nlu_trainer.fit.pretrained import load_reader
 from nlu_trainer.recipe import RmcnnSettings
-from nlu_trainer.words import make_words
 
 
 @pytest.fixture(scope="module")

@@ -4,16 +4,16 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
+from harness.tiny_models import EXAMPLE, tiny_recipe
 from nlu_cli.main import main
 from nlu_data.corpus import read_conversations
 from nlu_data.scoring import evaluate
 from nlu_data.turns import Example
-from nlu_server.manifest import Manifest
+from nlu_server.model.manifest import Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_trainer import training
 from nlu_trainer.progress import Reporter
 from nlu_trainer.training import train
-from tests.tiny import EXAMPLE, tiny_recipe
 
 
 def threshold(folder, *share):

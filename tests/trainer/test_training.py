@@ -6,15 +6,15 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from harness.tiny_models import tiny_recipe
 from nlu_cli.main import main
 from nlu_data.turns import Example, Run, Turn
 from nlu_server.errors import ModelError
 from nlu_server.pipeline import Pipeline
-from nlu_trainer import folder as model_folder
+from nlu_trainer.folder import save
 from nlu_trainer.progress import Reporter
 from nlu_trainer.recipe import MULTILINGUAL_ENCODER
 from nlu_trainer.training import train
-from tests.tiny import tiny_recipe
 
 ROWS = [[Example(f"{text} {end}", "", text)] for text in ("yes", "no") for end in ("please", "thanks", "now", "sorry")]
 
@@ -49,7 +49,7 @@ def test_a_run_that_fails_while_saving_leaves_the_old_model_as_it_was(
         raise failure
 
     folder = shutil.copytree(tiny_model, tmp_path / "model")
-    monkeypatch.setattr(model_folder, "write_network", fail)
+    monkeypatch.setattr(save, "write_network", fail)
     with pytest.raises((KeyboardInterrupt, ModelError)):
         train(ROWS, folder, quick)
     assert contents(folder) == contents(tiny_model)

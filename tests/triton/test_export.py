@@ -14,19 +14,20 @@ import torch
 from click.testing import CliRunner
 from transformers import AutoModel
 
+from harness.servers import PATIENCE
+from harness.tiny_models import build_encoder
 from nlu_cli.main import main
 from nlu_data.turns import Turn
 from nlu_server.errors import UnavailableError
-from nlu_server.manifest import Manifest
+from nlu_server.model.manifest import Manifest
 from nlu_server.pipeline import Pipeline
-from nlu_trainer.export.signatures import signatures
+from nlu_trainer.export.prepare import signatures
 from nlu_trainer.export.torchscript import to_torchscript
 from nlu_trainer.export.triton import config_text
-from nlu_trainer.files import load_network
+from nlu_trainer.network.checkpoint import load_network
 from nlu_trainer.network.model import Architecture, Network
 from nlu_trainer.recipe import Recipe
-from tests.servers import PATIENCE
-from tests.tiny import assert_same_answers, build_encoder
+from tests.answers import assert_same_answers
 
 ROOT = Path(__file__).parents[2]
 CALL_SECONDS = "nlu_server.backends.triton._BASE_SECONDS"

@@ -5,7 +5,7 @@ from contextlib import closing
 from http.client import HTTPConnection, HTTPMessage, HTTPSConnection
 from typing import NamedTuple
 
-from tests.servers import LOOPBACK, PATIENCE
+from harness.servers import LOOPBACK, PATIENCE
 
 PREFIX = "/nlu.v1.IntentService/"
 JSON = {"Content-Type": "application/json"}

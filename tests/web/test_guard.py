@@ -7,10 +7,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
+from harness.servers import Server
 from nlu_server.settings import Settings
-from nlu_server.web.guard import check_caller
+from nlu_server.web.handlers import check_caller
 from tests.server.calls import new_id, stored
-from tests.servers import Server
 from tests.web.calls import JSON, PREFIX, connect, get, post, receive, turn
 
 TOKEN = "token-of-today"

@@ -4,7 +4,7 @@ import select
 import socket
 import subprocess
 
-from tests.servers import LOOPBACK, PATIENCE, serve_command, wait_until
+from harness.servers import LOOPBACK, PATIENCE, serve_command, wait_until
 from tests.web.calls import JSON, PREFIX, connect, get, post, receive, send, turn
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from nlu_data.checks import find_problems
-from nlu_data.examples import count_intents
+from nlu_data.corpus import find_problems
 from nlu_data.scoring import Evaluation
-from nlu_data.turns import OUT_OF_SCOPE, Conversation
-from nlu_server.manifest import Manifest
+from nlu_data.turns import OUT_OF_SCOPE, Conversation, count_intents
+from nlu_server.model.manifest import Manifest
+from nlu_trainer.data.labels import Vocabulary
 from nlu_trainer.progress import Reporter
-from nlu_trainer.vocabulary import Vocabulary
 
 
 def describe_data(

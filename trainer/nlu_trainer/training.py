@@ -4,24 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from nlu_data.examples import count_intents
 from nlu_data.excerpts import name_some
 from nlu_data.scoring import Evaluation, evaluate
-from nlu_data.turns import OUT_OF_SCOPE, Conversation
-from nlu_server.manifest import Manifest
-from nlu_trainer.calibration import calibrate, copy_dials
-from nlu_trainer.eager import in_memory
-from nlu_trainer.fit import fit
-from nlu_trainer.folder import check_destination, save
-from nlu_trainer.holdout import hold_out, without_copies
-from nlu_trainer.optimiser import choose_device
+from nlu_data.turns import OUT_OF_SCOPE, Conversation, count_intents
+from nlu_server.model.manifest import Manifest
+from nlu_trainer.calibration.calibrate import calibrate, copy_dials
+from nlu_trainer.calibration.torch_backend import in_memory
+from nlu_trainer.data.labels import Vocabulary
+from nlu_trainer.data.split import hold_out, without_copies
+from nlu_trainer.fit.loop import choose_device
+from nlu_trainer.fit.setup import Start
+from nlu_trainer.fit.stages import fit
+from nlu_trainer.folder.save import check_destination, save
+from nlu_trainer.folder.threshold import with_owners_threshold
+from nlu_trainer.folder.training_data import TrainingData
 from nlu_trainer.progress import Reporter
-from nlu_trainer.provenance import TrainingData
 from nlu_trainer.recipe import Recipe
-from nlu_trainer.rejection import with_owners_threshold
-from nlu_trainer.start import Start
 from nlu_trainer.summary import describe_data
-from nlu_trainer.vocabulary import Vocabulary
 
 
 class Trained(NamedTuple):

@@ -16,8 +16,8 @@ from benchmarks.speed.driver import CONVERSATIONS
 from benchmarks.speed.peers.roster import install
 from benchmarks.speed.usage import cpu_seconds, resident_megabytes
 from benchmarks.speed.workload import Row, read_rows, spread
-from tests.integrations.rasa_bot import STARTING_SECONDS, rasa_environment
-from tests.servers import LOOPBACK, Process, free_port, wait_until
+from harness.rasa_bot import STARTING_SECONDS, rasa_environment
+from harness.servers import LOOPBACK, Process, free_port, wait_until
 
 _ONE_THREAD = {"TF_INTRA_OP_PARALLELISM_THREADS": "1", "TF_INTER_OP_PARALLELISM_THREADS": "1"}
 _SINGLES = 100

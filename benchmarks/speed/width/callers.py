@@ -13,10 +13,10 @@ from google.protobuf.message import Message
 from benchmarks.speed.driver import in_step, turn_of
 from benchmarks.speed.serving import Service
 from benchmarks.speed.workload import Row, conversations_of
+from harness.servers import LOOPBACK
 from nlu_client import AsyncClient, Client, ClientError, Turn
 from nlu_client.v1 import nlu_pb2 as pb
-from nlu_server.unary import SERVICE_NAME
-from tests.servers import LOOPBACK
+from nlu_server.service.calls import SERVICE_NAME
 
 Call = Callable[[Sequence[Row]], object]
 M = TypeVar("M", bound=Message)

@@ -8,7 +8,7 @@ from benchmarks.speed.serving import serving
 from benchmarks.speed.width.inputs import foreign, longest, mixed
 from benchmarks.speed.workload import Row, write_rows
 from benchmarks.trials.trial import Figures
-from tests.servers import CLI
+from harness.servers import CLI
 
 _SMALL, _LARGE = 10, 5000
 _FORMATS = (".jsonl", ".jsonl.gz", ".json", ".csv", ".tsv", ".xlsx", ".parquet")

@@ -10,7 +10,7 @@ from benchmarks.speed.usage import resident_megabytes
 from benchmarks.speed.width.inputs import mixed
 from benchmarks.speed.workload import Row, dealt
 from benchmarks.trials.trial import Figures
-from nlu_server.manifest import Manifest
+from nlu_server.model.manifest import Manifest
 
 _SIZES = {"small": 100, "large": 10_000}
 _LONE_TURNS, _CROWD_TURNS = 1000, 10_000

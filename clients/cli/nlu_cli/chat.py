@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from nlu_cli.model_options import ModelSource, model_options
+from nlu_cli.options import ModelSource, model_options
 
 
 @click.command()
@@ -19,7 +19,7 @@ def chat(source: ModelSource, speaker: str) -> None:
     """
     from rich.console import Console
 
-    from nlu_data.chat import Chat
+    from nlu_data.labelling.chat import Chat
 
     with suppress(KeyboardInterrupt), source.labeller() as labeller:
         conversation = Chat(labeller, speaker, Console(), Console(stderr=True))

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import click
 
-from nlu_cli.model_options import ModelSource, model_options
-from nlu_cli.read_options import read_options
-from nlu_data.floors import FIGURES, Floor
-from nlu_data.read_options import ReadOptions
+from nlu_cli.options import ModelSource, model_options, read_options
+from nlu_data.evaluation.floors import FIGURES, Floor
+from nlu_data.readers.options import ReadOptions
 
 
 @click.command()
@@ -59,12 +58,12 @@ def evaluate(
     DATA is files or folders, as for train. Each turn is labelled as it would be in service, and those that have an
     intent are scored. If the model refuses any of them, they count as wrong and the exit status is 1.
     """
-    from nlu_data import comparison, display
+    from nlu_data import console
     from nlu_data.corpus import read_conversations
-    from nlu_data.missing_context import check_examples
+    from nlu_data.evaluation import comparison
+    from nlu_data.evaluation.render import evaluation_json, show_evaluation
+    from nlu_data.readers.missing_context import check_examples
     from nlu_data.results import label_examples
-    from nlu_data.score_json import evaluation_json
-    from nlu_data.score_tables import show_evaluation
     from nlu_data.scoring import score
     from nlu_trainer.report.destination import destination_problem
 
@@ -77,7 +76,7 @@ def evaluate(
         labeller = stack.enter_context(source.labeller())
         check_examples(conversations, labeller)
         baseline = stack.enter_context(ModelSource(compare).labeller()) if compare else None
-        with display.progress(lambda: sum(map(len, conversations)) * (2 if baseline else 1)) as advance:
+        with console.progress(lambda: sum(map(len, conversations)) * (2 if baseline else 1)) as advance:
             results = label_examples(labeller, conversations, advance)
             earlier = label_examples(baseline, conversations, advance) if baseline else None
         changes = comparison.compare(earlier, results) if earlier else None
@@ -86,14 +85,14 @@ def evaluate(
             click.echo(evaluation_json(evaluation, changes))
         else:
             show_evaluation(evaluation, changes)
-        display.show_mismatches(evaluation)
+        console.show_mismatches(evaluation)
         if report:
             from nlu_trainer.report.page import Sources, write_report
 
-            display.show_notes([f"Writing {report} ..."])
+            console.show_notes([f"Writing {report} ..."])
             sources = Sources(data, source.model, compare, training_data, reading)
-            display.show_notes(write_report(report, labeller, results, sources, changes))
+            console.show_notes(write_report(report, labeller, results, sources, changes))
     shortfalls = [f"Failed: {shortfall}." for floor in floors if (shortfall := floor.shortfall(evaluation))]
-    display.show_notes(shortfalls)
+    console.show_notes(shortfalls)
     if shortfalls or evaluation.refusals:
         sys.exit(1)

@@ -20,7 +20,7 @@ from nlu_cli.train_extra import train_extra
 @click.option("--prune", is_flag=True, help="Then remove all other exported versions. Servers on those will fail.")
 def export(model: Path, triton_repo: Path, half: bool, prune: bool) -> None:
     """Add a model to a Triton model repository, as TorchScript."""
-    from nlu_server.manifest import Manifest
+    from nlu_server.model.manifest import Manifest
 
     with train_extra():
         from nlu_trainer.export import triton

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, cast
 
 import click
 
-from nlu_cli.model_options import ModelSource, model_options
-from nlu_cli.read_options import read_options
-from nlu_data.read_options import ReadOptions
+from nlu_cli.options import ModelSource, model_options, read_options
+from nlu_data.readers.options import ReadOptions
 from nlu_data.turns import Labeller
 
 if TYPE_CHECKING:
@@ -39,11 +38,11 @@ def label(
     # Rows form no cycles, so looking for those every 700 objects is wasted.
     gc.set_threshold(50_000)
 
-    from nlu_data.display import progress, show_tally
-    from nlu_data.formats.lines import count_lines
-    from nlu_data.label_file import label_file
-    from nlu_data.output import output_problem
-    from nlu_data.shards import Shard
+    from nlu_data.console import progress, show_tally
+    from nlu_data.labelling.chunks import Shard
+    from nlu_data.labelling.file import label_file
+    from nlu_data.readers.source import count_lines
+    from nlu_data.writers.output import output_problem
 
     try:
         part = Shard.parse(shard)

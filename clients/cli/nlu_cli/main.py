@@ -2,17 +2,22 @@
 
 import logging
 import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 import click
 
-from nlu_cli.signals import interrupted_by_signals
 from nlu_data.errors import OutputError, UserError
 
 _COMMANDS = ["sample", "train", "evaluate", "threshold", "label", "chat", "serve", "export"]
 # These give their cores to whole batches. NumPy's own threads would only spin as they start, one on each core.
 _ONE_NUMPY_THREAD = {"label", "chat", "serve"}
 _WRITING_NO_FILE = {"chat", "serve"}
+
+_NAMES = ("SIGHUP", "SIGTERM", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGVTALRM", "SIGPROF", "SIGXCPU", "SIGPWR")
 
 
 class _ToStandardError(logging.Handler):
@@ -50,3 +55,27 @@ def main(context: click.Context) -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if context.invoked_subcommand not in _WRITING_NO_FILE:
         context.with_resource(interrupted_by_signals())
+
+
+@contextmanager
+def interrupted_by_signals() -> Iterator[None]:
+    """A signal that is ignored, as `nohup` has SIGHUP, or that has a handler, stays as it is."""
+    known = [signal.Signals[name] for name in _NAMES if hasattr(signal, name)]
+    may_handle = threading.current_thread() is threading.main_thread()
+    ending = [number for number in known if may_handle and signal.getsignal(number) is signal.SIG_DFL]
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        # A terminal that closes sends SIGHUP twice, and the second must not stop the tidying up.
+        if not interrupted:
+            interrupted = True
+            raise KeyboardInterrupt
+
+    for number in ending:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in ending:
+            signal.signal(number, signal.SIG_DFL)

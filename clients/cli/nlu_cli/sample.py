@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from nlu_cli.model_options import ModelSource
-from nlu_cli.read_options import read_options
+from nlu_cli.options import ModelSource, read_options
 from nlu_cli.train_extra import train_extra
-from nlu_data.read_options import ReadOptions
+from nlu_data.readers.options import ReadOptions
 from nlu_data.turns import Labeller
 
 if TYPE_CHECKING:
-    from nlu_data.sampling.choice import Encode
+    from nlu_data.active_learning.select import Encode
     from nlu_server.pipeline import Pipeline
 
 
@@ -54,10 +53,10 @@ def sample(
     FILE is anything that label reads. The picks are a varied set, and with --model a varied set of the least sure.
     Bad rows are left out, and make the exit status 1.
     """
-    from nlu_data.display import progress, show_notes
-    from nlu_data.formats.lines import count_lines
-    from nlu_data.output import output_problem
-    from nlu_data.sampling.sample_file import Request, sample_file
+    from nlu_data.active_learning.sheet import Request, sample_file
+    from nlu_data.console import progress, show_notes
+    from nlu_data.readers.source import count_lines
+    from nlu_data.writers.output import output_problem
 
     if model and encoder:
         raise click.UsageError("Give --model or --encoder, not both: a model has its own encoder.")
@@ -82,9 +81,9 @@ def _judges(model: Path | None, encoder: str | None) -> Iterator[tuple[Labeller 
             yield labeller, cast("Pipeline", labeller).vectors
     elif encoder:
         with train_extra():
-            from nlu_trainer.frozen import FrozenEncoder
+            from nlu_trainer.fit.encoding import FrozenEncoder
         yield None, FrozenEncoder(encoder).vectors
     else:
-        from nlu_data.sampling.spelling import spelling_vectors
+        from nlu_data.active_learning.ngrams import spelling_vectors
 
         yield None, spelling_vectors

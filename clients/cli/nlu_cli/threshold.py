@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from nlu_data.floors import parse_share
+from nlu_data.evaluation.floors import parse_share
 
 
 @click.command()
@@ -18,7 +18,7 @@ def threshold(model: Path, share: float | None, fitted: bool) -> None:
     no intent, and makes fewer mistakes. The model is changed in place, and gets a new version. Training into its
     folder again keeps the share.
     """
-    from nlu_trainer.rejection import read_open_set, set_rejected_share
+    from nlu_trainer.folder.threshold import read_open_set, set_rejected_share
 
     if fitted and share is not None:
         raise click.UsageError("Give SHARE or --fitted, not both.")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from nlu_cli.read_options import read_options
+from nlu_cli.options import read_options
 from nlu_cli.train_extra import train_extra
-from nlu_data.read_options import ReadOptions
+from nlu_data.readers.options import ReadOptions
 from nlu_trainer.recipe import PRESETS
 
 _DATA = click.Path(exists=True, allow_dash=True, path_type=Path)
@@ -42,12 +42,11 @@ def train(
     reading: ReadOptions,
 ) -> None:
     """Train a model on labelled utterances and dialogues."""
+    from nlu_data.console import show_mismatches
     from nlu_data.corpus import read_conversations, read_sources
-    from nlu_data.display import show_mismatches
-    from nlu_trainer.garbage import collecting_rarely
-    from nlu_trainer.idle_settings import refuse_idle
-    from nlu_trainer.provenance import TrainingData
-    from nlu_trainer.settings import from_options, load_recipe
+    from nlu_server.allocator import collecting_rarely
+    from nlu_trainer.config import from_options, load_recipe, refuse_idle
+    from nlu_trainer.folder.training_data import TrainingData
 
     recipe = load_recipe(preset, config, from_options(encoder, word_vectors, seed, closed_set))
     refuse_idle(recipe, load_recipe(preset))

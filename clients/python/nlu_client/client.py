@@ -1,15 +1,17 @@
 """The asyncio client. The blocking one runs this same code."""
 
+import threading
+from collections import OrderedDict
 from collections.abc import Sequence
 from typing import ClassVar, Self
+from weakref import WeakValueDictionary
 
 from nlu_client.batch import Batch, Piece, Result, model_version
+from nlu_client.connection import Link
 from nlu_client.conversation import AsyncConversation, read_stored
 from nlu_client.endpoint import Endpoint, Tls
 from nlu_client.errors import InvalidError
-from nlu_client.link import Link
 from nlu_client.records import ModelInfo, StoredConversation, Turn
-from nlu_client.registry import Registry
 from nlu_client.runtime import Runtime
 from nlu_client.runtime_asyncio import AsyncioRuntime
 from nlu_client.timing import Deadline
@@ -22,6 +24,9 @@ RANKING_SIZE = 10
 
 # A batch request is allowed the time of one more turn for each so many that it holds.
 _TURNS_PER_EFFORT = 100
+
+# The server's default. Remembering for longer would restore conversations that were meant to expire.
+IDLE_SECONDS = 30 * 60
 
 
 class AsyncClient:
@@ -131,3 +136,28 @@ class AsyncClient:
     async def _read_info(self, deadline: Deadline) -> ModelInfo:
         self._info = ModelInfo.decode(await self._link.call("GetModelInfo", pb.GetModelInfoRequest(), deadline))
         return self._info
+
+
+class Registry:
+    """Gives each id one conversation: those that callers hold, and a bounded number that they asked for lately."""
+
+    def __init__(self, link: Link, capacity: int) -> None:
+        self._link = link
+        self._capacity = capacity
+        self._guard = threading.Lock()
+        self._alive: WeakValueDictionary[str, AsyncConversation] = WeakValueDictionary()
+        self._recent: OrderedDict[str, tuple[AsyncConversation, Deadline]] = OrderedDict()
+
+    def find(self, conversation_id: str | None) -> AsyncConversation:
+        with self._guard:
+            while self._recent and not next(iter(self._recent.values()))[1].remaining:
+                self._recent.popitem(last=False)
+            conversation = None if conversation_id is None else self._alive.get(conversation_id)
+            if conversation is None:
+                conversation = AsyncConversation(self._link, conversation_id)
+                self._alive[conversation.id] = conversation
+            self._recent[conversation.id] = conversation, Deadline(IDLE_SECONDS)
+            self._recent.move_to_end(conversation.id)
+            if len(self._recent) > self._capacity:
+                self._recent.popitem(last=False)
+            return conversation

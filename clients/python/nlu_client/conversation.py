@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from nlu_client.connection import Link
 from nlu_client.errors import (
     ClientError,
     ConflictError,
@@ -13,7 +14,6 @@ from nlu_client.errors import (
     SupersededError,
     TooOldError,
 )
-from nlu_client.link import Link
 from nlu_client.outbox import Entry, Outbox, new_id
 from nlu_client.records import Prediction, Turn, check_id
 from nlu_client.timing import Deadline, pause_after

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from nlu_server.backends.onnx import OnnxBackend
-from nlu_server.digests import LIKELY_CAUSE, checked
 from nlu_server.errors import ModelError
-from nlu_server.manifest import BERT_GRAPH, Manifest, graph_file
-from nlu_trainer.export.signatures import Signature
+from nlu_server.model.digests import LIKELY_CAUSE, checked
+from nlu_server.model.manifest import BERT_GRAPH, Manifest, graph_file
+from nlu_trainer.export.prepare import Signature
 
 # Of an output's length.
 _TOLERANCE = 0.01

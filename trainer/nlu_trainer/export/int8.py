@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
-from nlu_trainer.export.lean.bert import LeanBert
+from nlu_trainer.export.bert import LeanBert
 
 _MOST_WEIGHT = 127
 # The fast kernels take unsigned activations.

@@ -7,9 +7,8 @@ import torch
 from torch.jit import ScriptModule
 from transformers.utils import logging
 
-from nlu_trainer.export.launches import cut_launches
-from nlu_trainer.export.lean import lean
-from nlu_trainer.export.signatures import signatures
+from nlu_trainer.export.prepare import lean, signatures
+from nlu_trainer.export.rmcnn import cut_launches
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.model import Network
 

@@ -11,14 +11,14 @@ from google.protobuf import text_format
 from torch import Tensor
 from tritonclient.grpc import model_config_pb2 as triton
 
-from nlu_server.backends import MAX_BATCH
 from nlu_server.backends.triton import triton_model_name
 from nlu_server.errors import ModelError
-from nlu_server.manifest import Manifest
+from nlu_server.model.graphs import MAX_BATCH
+from nlu_server.model.manifest import Manifest
 from nlu_trainer.export.agreement import refuse_other_weights
-from nlu_trainer.export.signatures import VARIABLE_INPUTS, Signature, signatures
+from nlu_trainer.export.prepare import VARIABLE_INPUTS, Signature, signatures
 from nlu_trainer.export.torchscript import to_torchscript
-from nlu_trainer.files import has_weights_digest, load_network
+from nlu_trainer.network.checkpoint import has_weights_digest, load_network
 
 _TYPES = {torch.long: triton.TYPE_INT64, torch.float32: triton.TYPE_FP32}
 _WARM_UP_BATCHES = (1, 32)

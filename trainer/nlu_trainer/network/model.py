@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from nlu_trainer.network.bert import BertEncoder
-from nlu_trainer.network.dense import DenseHead
-from nlu_trainer.network.heads import ContextHead, FusionHead
+from nlu_trainer.network.heads import ContextHead, DenseHead, FusionHead
 from nlu_trainer.network.rmcnn import Rmcnn
 from nlu_trainer.network.seq2seq import Seq2SeqHead
 from nlu_trainer.recipe import Recipe

@@ -1,30 +1,45 @@
 """Works out everything that the page shows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from nlu_data.errors import UserError
-from nlu_data.read_options import ReadOptions
-from nlu_data.reliability import Bin, confidence_bins
+from nlu_data.readers.options import ReadOptions
 from nlu_data.results import Result, Results
+from nlu_data.scoring import Bin, confidence_bins
 from nlu_data.turns import Example, Labeller
 from nlu_server.pipeline import Pipeline
-from nlu_trainer.provenance import training_examples
+from nlu_trainer.folder.training_data import training_examples
 from nlu_trainer.report.confusion import Matrix, Pair, confused_pairs, confusion_matrix, count_answers
 from nlu_trainer.report.context import ContextGain, context_gain
 from nlu_trainer.report.maps import Map, check_mappable, draw_map, map_sample
-from nlu_trainer.report.mistakes import Group, count_kinds, group_mistakes
-from nlu_trainer.report.neighbours import Neighbour, nearest_examples
-from nlu_trainer.report.parts import Missing, attempt
+from nlu_trainer.report.mistakes import Group, Neighbour, count_kinds, group_mistakes, nearest_examples
 from nlu_trainer.report.rejections import Trade, rejection_trade
+
+Part = TypeVar("Part")
 
 _PAIRS = 15
 _SMALL_MATRIX = 25
 _LARGE_MATRIX = 200
 
 _NO_FOLDER = "it needs the model's folder, and a server does not give its vectors: use --model"
+
+
+class Missing(NamedTuple):
+    reason: str
+
+
+def attempt(make: Callable[[], Part]) -> Part | Missing:
+    """Make a part, or say why not: the rest of the page is still worth having."""
+    try:
+        return make()
+    except UserError as error:
+        return Missing(str(error))
+    except ModuleNotFoundError as error:
+        return Missing(f"it needs {error.name}, which comes with 'dialog-nlu[train]'")
 
 
 @dataclass(frozen=True)
@@ -96,8 +111,8 @@ def _neighbours(
 
 def _map_before(pipeline: Pipeline, folder: Path, sample: Sequence[Result]) -> Map:
     # Imported here, so that the rest of the page needs no [train] extra.
-    from nlu_trainer.files import read_architecture
-    from nlu_trainer.frozen import FrozenEncoder
+    from nlu_trainer.fit.encoding import FrozenEncoder
+    from nlu_trainer.network.checkpoint import read_architecture
 
     check_mappable(sample)
     recipe = read_architecture(folder, pipeline.manifest).recipe

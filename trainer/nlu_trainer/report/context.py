@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from nlu_data.comparison import Comparison, compare
 from nlu_data.errors import UserError
+from nlu_data.evaluation.comparison import Comparison, compare
 from nlu_data.results import Results, label_examples
 from nlu_data.turns import Labeller
 

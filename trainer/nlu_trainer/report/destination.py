@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from nlu_data.formats.lines import file_status
+from nlu_data.readers.source import file_status
 
 _SUFFIXES = (".html", ".htm")
 

@@ -1,22 +1,33 @@
-"""A t-SNE map of the examples' vectors."""
+"""The t-SNE map of the examples' embeddings, and the geometry of the page's pictures."""
 
 import random
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from nlu_data.errors import UserError
+from nlu_data.excerpts import excerpt
 from nlu_data.results import Result
-from nlu_server.backends import Array
+from nlu_server.model.graphs import Array
 
 MOST_POINTS = 1500
 MOST_INTENTS = 200
 _LEAST_POINTS = 5
 _ISLAND_RADIUS = 0.02
+
+MAP_SIZE = 560
+_MAP_MARGIN = 14
+_NAME_LENGTH = 24
+_NAME_HEIGHT = 15
+_LETTER_WIDTH = 6.4
+
+_AXIS_STEPS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
 class Island(NamedTuple):
@@ -75,3 +86,36 @@ def _project(vectors: Array) -> Array:
     places = tsne.fit_transform(vectors)
     scaled: Array = (places - places.min(axis=0)) / np.ptp(places, axis=0).clip(1e-9)
     return scaled
+
+
+def axis_ticks(highest: float) -> list[float]:
+    """Round shares, from 0 to at least `highest`."""
+    step = next(step for step in _AXIS_STEPS if highest <= 5 * step)
+    return [number * step for number in range(max(1, ceil(highest / step)) + 1)]
+
+
+def on_map(place: float) -> int:
+    return round(_MAP_MARGIN + place * (MAP_SIZE - 2 * _MAP_MARGIN))
+
+
+def place_names(islands: Sequence[Island]) -> dict[str, tuple[str, int, int, bool]]:
+    """Give each intent its name as shown, the middle of its baseline, and whether it is clear of earlier names."""
+    taken: list[tuple[int, int, float]] = []
+    placed = {}
+    for island in sorted(islands, key=lambda island: -len(island.points)):
+        name = excerpt(island.intent, _NAME_LENGTH)
+        reach = _width(name) / 2 + 4
+        x = round(min(max(on_map(island.centre[0]), reach), MAP_SIZE - reach))
+        y = max(on_map(island.centre[1]) - 8, _NAME_HEIGHT)
+        clear = all(abs(x - at) > reach + other or abs(y - level) > _NAME_HEIGHT for at, level, other in taken)
+        if clear:
+            taken.append((x, y, reach))
+        placed[island.intent] = name, x, y, clear
+    return placed
+
+
+def _width(name: str) -> float:
+    """An estimate: Chinese characters are twice as wide, Thai vowel and tone marks take no room, capitals more."""
+    letters = [letter for letter in name if unicodedata.category(letter) != "Mn"]
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in letters)
+    return _LETTER_WIDTH * (len(letters) + wide + sum(map(str.isupper, letters)) / 4)

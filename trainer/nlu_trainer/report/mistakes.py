@@ -1,16 +1,26 @@
-"""The mistakes, grouped by what would cure them."""
+"""The mistakes, grouped by what would cure them, each with its nearest training examples."""
 
+import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from nlu_data.results import TURNS_SHOWN, Result, Results
-from nlu_data.turns import OUT_OF_SCOPE, Refusal
+from nlu_data.turns import OUT_OF_SCOPE, Example, Refusal
+from nlu_server.model.graphs import Array
+from nlu_trainer.folder.training_data import TrainingExample
 
 MOST_GROUPS = 150
 MOST_SHOWN = 500
+
+_NEAREST = 3
+_MOST_EXAMPLES = 12_000
+
+Encode = Callable[[Sequence[str]], Array]
 
 
 class Cause(NamedTuple):
@@ -85,3 +95,39 @@ def _distinct(results: Sequence[Result]) -> list[Mistake]:
     one_of = dict(zip(keys, results, strict=True))
     mistakes = [Mistake(one_of[key], times) for key, times in Counter(keys).items()]
     return sorted(mistakes, key=lambda each: (-each.times, -each.result.label.confidence))
+
+
+class Neighbour(NamedTuple):
+    text: str
+    intent: str | None
+    place: str
+    similarity: float
+
+
+def nearest_examples(
+    mistakes: Sequence[Result], training: Sequence[TrainingExample], encode: Encode
+) -> dict[Example, list[Neighbour]]:
+    """For each mistake the nearest few, and the nearest of its true intent if that is not among them."""
+    if not mistakes:
+        return {}
+    known = _sample(training)
+    intents = np.array([each.intent for each in known], object)
+    similarities = encode([each.example.text for each in mistakes]) @ encode([each.text for each in known]).T
+    found = {}
+    for mistake, row in zip(mistakes, similarities, strict=True):
+        order = np.argsort(-row, kind="stable")
+        positions: dict[int, None] = dict.fromkeys([*order[:_NEAREST], *order[intents[order] == mistake.truth][:1]])
+        found[mistake.example] = [Neighbour(*known[position], float(row[position])) for position in positions]
+    return found
+
+
+def _sample(training: Sequence[TrainingExample]) -> list[TrainingExample]:
+    """Distinct examples, each at its first place. Where there are too many, the commonest intents give up theirs."""
+    distinct = list({(each.text, each.intent): each for each in reversed(training)}.values())
+    random.Random(0).shuffle(distinct)
+    seen: Counter[str | None] = Counter()
+    ranks = {}
+    for each in distinct:
+        seen[each.intent] += 1
+        ranks[each] = seen[each.intent]
+    return sorted(distinct, key=ranks.__getitem__)[:_MOST_EXAMPLES]

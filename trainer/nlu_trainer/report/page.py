@@ -7,19 +7,18 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from nlu_data.comparison import KIND_NAMES, Comparison
 from nlu_data.errors import UserError
+from nlu_data.evaluation.comparison import KIND_NAMES, Comparison
 from nlu_data.excerpts import excerpt
-from nlu_data.read_options import DEFAULTS, ReadOptions
+from nlu_data.readers.options import DEFAULTS, ReadOptions
 from nlu_data.results import TURNS_SHOWN, Results
 from nlu_data.scoring import score
 from nlu_data.terminal import percent, points
 from nlu_data.turns import Labeller
-from nlu_data.whole_file import whole_file
-from nlu_trainer.garbage import collecting_rarely
-from nlu_trainer.report import drawing
-from nlu_trainer.report.contents import gather
-from nlu_trainer.report.parts import Missing
+from nlu_data.writers.atomic_file import whole_file
+from nlu_server.allocator import collecting_rarely
+from nlu_trainer.report import maps
+from nlu_trainer.report.contents import Missing, gather
 
 _TEXT_LENGTH = 300
 
@@ -63,7 +62,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(percent=percent, points=points, excerpt=excerpt, number="{:,}".format)
     environment.tests["missing"] = lambda part: isinstance(part, Missing)
-    environment.globals.update(drawing=drawing, KIND_NAMES=KIND_NAMES, TURNS_SHOWN=TURNS_SHOWN)
+    environment.globals.update(drawing=maps, KIND_NAMES=KIND_NAMES, TURNS_SHOWN=TURNS_SHOWN)
     return environment
 
 

@@ -1,0 +1,146 @@
+"""The options that several commands share: where the model is, and how to read the files."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nlu_data.readers.options import FORMATS, ReadOptions
+from nlu_data.turns import Labeller
+
+Command = Callable[..., None]
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+_MODEL_OPTIONS = [
+    click.option("--model", type=click.Path(path_type=Path), metavar="FOLDER", help="Run this model folder."),
+    click.option("--triton", metavar="HOST:PORT", help="With --model: have this Triton run its networks."),
+    click.option("--server", metavar="HOST:PORT", help="Use the model of this `nlu-cli serve`."),
+    click.option("--token", envvar="NLU_TOKEN", show_envvar=True, help="The server's bearer token."),
+    click.option("--tls", is_flag=True, help="Reach the server over TLS. The three options below imply it."),
+    click.option("--tls-ca", type=_FILE, help="Trust this PEM certificate authority instead of the public ones."),
+    click.option("--tls-cert", type=_FILE, help="This client's PEM certificate, for mutual TLS."),
+    click.option("--tls-key", type=_FILE, help="The private key of --tls-cert."),
+]
+
+
+def bundled(command: Command, options: Sequence[Callable[[Command], Command]], kind: type, argument: str) -> Command:
+    """Add the options to a command, which receives them as `argument`: a `kind`, the dataclass that they fill."""
+
+    @functools.wraps(command)
+    def with_bundle(*args: Any, **given: Any) -> None:
+        bundle = kind(**{field.name: given.pop(field.name) for field in fields(kind)})
+        command(*args, **{argument: bundle}, **given)
+
+    decorated: Command = with_bundle
+    for add_option in reversed(options):
+        decorated = add_option(decorated)
+    return decorated
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """Where a command's model is. Exactly one of `model` and `server` is set."""
+
+    model: Path | None = None
+    triton: str | None = None
+    server: str | None = None
+    token: str | None = field(default=None, repr=False)
+    tls: bool = False
+    tls_ca: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.model) == bool(self.server):
+            raise click.UsageError("Give exactly one of --model and --server.")
+        if self.triton and not self.model:
+            raise click.UsageError("--triton goes with --model. A server has its own --triton.")
+        # A token is let pass with --model, since NLU_TOKEN may be set for other commands.
+        if self._uses_tls and not self.server:
+            raise click.UsageError("The --tls options go with --server.")
+        if bool(self.tls_cert) != bool(self.tls_key):
+            raise click.UsageError("--tls-cert and --tls-key go together.")
+
+    @property
+    def _uses_tls(self) -> bool:
+        return any((self.tls, self.tls_ca, self.tls_cert, self.tls_key))
+
+    @contextmanager
+    def labeller(self) -> Iterator[Labeller]:
+        """Load the model or connect to the server, and let go of it afterwards."""
+        if self.model:
+            from nlu_server.pipeline import Pipeline
+
+            pipeline = Pipeline.load(self.model, self.triton)
+            with closing(pipeline.backend):
+                yield pipeline
+        elif self.server:
+            from nlu_client import Tls
+            from nlu_server.remote import RemoteLabeller
+
+            tls = Tls(self.tls_ca, self.tls_cert, self.tls_key) if self._uses_tls else None
+            with RemoteLabeller.connect(self.server, self.token, tls) as remote:
+                yield remote
+
+
+def model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options to a command, which receives them as one argument, `source`."""
+    return bundled(command, _MODEL_OPTIONS, ModelSource, "source")
+
+
+def _encoding(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError as error:
+        raise click.BadParameter(f"{name!r} is not a text encoding, as cp1252 and shift_jis are.") from error
+    return name
+
+
+def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    roles: dict[str, str] = {}
+    for value in values:
+        name, _, role = map(str.strip, value.rpartition("="))
+        if not (name and role):
+            raise click.BadParameter(f"write {value!r} as NAME=ROLE, such as Customer=user.")
+        if roles.setdefault(name.casefold(), role) != role:
+            raise click.BadParameter(f"{name!r} is given two roles.")
+    return tuple(roles.items())
+
+
+_READ_OPTIONS = [
+    click.option("--format", type=click.Choice(FORMATS), help="The input's format, if its name and shape do not tell."),
+    click.option("--encoding", callback=_encoding, metavar="NAME", help="For text that is not Unicode: cp1252, ..."),
+    click.option("--sheet", metavar="NAME", help="The sheet to read, in a workbook with several tables."),
+    click.option("--language", metavar="CODE", help="The language to read from a Dialogflow export, or `all`."),
+    click.option("--text-column", metavar="NAME", help="The column that holds what was said."),
+    click.option("--intent-column", metavar="NAME", help="The column that holds the true intent."),
+    click.option("--speaker-column", metavar="NAME", help="The column that holds who spoke."),
+    click.option("--conversation-column", metavar="NAME", help="The column that holds the conversation's id."),
+    click.option(
+        "--map-speaker",
+        "speaker_roles",
+        multiple=True,
+        callback=_pairs,
+        metavar="NAME=ROLE",
+        help="Read this speaker as one of the model's roles. Repeat it for others; the name * stands for the rest.",
+    ),
+    click.option("--order-by", metavar="COLUMN", help="Put each conversation in the order of these numbers or times."),
+    click.option("--file-order", is_flag=True, help="Trust the rows' order over their turn numbers and times."),
+]
+
+
+def read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options to a command, which receives them as one argument, `reading`."""
+
+    @functools.wraps(command)
+    def checked(*args: Any, reading: ReadOptions, **options: Any) -> None:
+        if reading.order_by and reading.file_order:
+            raise click.UsageError("Give --order-by or --file-order, not both.")
+        command(*args, reading=reading, **options)
+
+    return bundled(checked, _READ_OPTIONS, ReadOptions, "reading")

@@ -1,0 +1,1 @@
+"""Real servers and tiny models, which the tests and the benchmarks both start."""

@@ -1,0 +1,1 @@
+"""Chooses the turns that are most worth labelling."""

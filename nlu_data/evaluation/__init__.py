@@ -1,0 +1,1 @@
+"""What `evaluate` does with the scores: comparison, floors and output."""

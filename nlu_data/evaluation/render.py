@@ -1,0 +1,79 @@
+"""An evaluation as JSON for programs, and as tables for a terminal."""
+
+from dataclasses import asdict
+
+import orjson
+from rich.console import Console
+
+from nlu_data.evaluation.comparison import KIND_NAMES, Change, Comparison, Kind
+from nlu_data.excerpts import excerpt
+from nlu_data.results import TURNS_SHOWN
+from nlu_data.scoring import FIGURE_NAMES, Evaluation
+from nlu_data.terminal import open_console, percent, points, printable, say, table
+
+_CHANGES_SHOWN = 30
+_LINE_LENGTH = 300
+
+
+def evaluation_json(evaluation: Evaluation, comparison: Comparison | None) -> bytes:
+    document = asdict(evaluation)
+    if comparison:
+        document["comparison"] = {
+            "baseline": comparison.baseline,
+            **{kind: len(changes) for kind, changes in comparison.changes.items()},
+            "p_value": comparison.p_value,
+            "changes": [_change(kind, each) for kind, changes in comparison.changes.items() for each in changes],
+        }
+    return orjson.dumps(document, option=orjson.OPT_INDENT_2)
+
+
+def _change(kind: Kind, change: Change) -> dict[str, object]:
+    was, now = change
+    return {
+        "change": kind,
+        "text": now.example.text,
+        "speaker": now.example.speaker,
+        "intent": now.truth,
+        "predicted_intent": now.served,
+        "confidence": now.label.confidence,
+        "baseline_intent": was.served,
+        "baseline_confidence": was.label.confidence,
+        "preceding_turns": [{"speaker": turn.speaker, "text": turn.text} for turn in now.before(TURNS_SHOWN)],
+    }
+
+
+def show_evaluation(evaluation: Evaluation, comparison: Comparison | None = None) -> None:
+    """Print the scores on standard output, with the intents that most need work nearest the totals."""
+    console = open_console()
+    intents = table("Intent", "Precision", "Recall", "F1", "Examples")
+    for intent, score in sorted(evaluation.intents.items(), key=lambda item: -item[1].f1):
+        shares = (score.precision if score.predicted else None, score.recall if score.examples else None, score.f1)
+        intents.add_row(printable(intent, console), *map(percent, shares), f"{score.examples:,}")
+    totals = table("Examples", f"{evaluation.examples:,}")
+    for key, name in FIGURE_NAMES.items():
+        if (share := getattr(evaluation, key)) is not None:
+            totals.add_row(name, percent(share))
+    console.print(intents, "", totals)
+    if comparison:
+        _show_comparison(console, evaluation, comparison)
+
+
+def _show_comparison(console: Console, evaluation: Evaluation, comparison: Comparison) -> None:
+    """Print the turns whose answer changed, then both models' figures."""
+    for kind, changes in comparison.changes.items():
+        if changes:
+            say(console, f"\n{KIND_NAMES[kind]}: {len(changes):,}")
+        for was, now in changes[:_CHANGES_SHOWN]:
+            answers = f"{was.served or 'no answer'} -> {now.served or 'no answer'}"
+            lines = [answers + (f" (should be {now.truth})" if kind == "still_wrong" else "")]
+            for turn in (*now.before(1), now.example):
+                lines.append(f"  {turn.speaker}: {turn.text}" if turn.speaker else f"  {turn.text}")
+            for line in lines:
+                say(console, f"  {printable(excerpt(line, _LINE_LENGTH), console)}")
+        if len(changes) > _CHANGES_SHOWN:
+            say(console, f"  ... and {len(changes) - _CHANGES_SHOWN:,} more: --json lists them all.")
+    figures = table("", "Baseline", "Model", "Change")
+    for name, before, after in comparison.figures(evaluation):
+        figures.add_row(name, percent(before), percent(after), points(after - before))
+    console.print("", figures, "")
+    say(console, comparison.verdict)

@@ -1,0 +1,1 @@
+"""Labels files and typed conversations with any `Labeller`."""

@@ -1,0 +1,89 @@
+"""A row's own fields, with those that hold its answer."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+from itertools import count
+
+from nlu_data.errors import DataError
+from nlu_data.labelling.batch import Answer
+from nlu_data.readers.detect import read_records
+from nlu_data.readers.records import Fields, Row
+from nlu_data.readers.source import TABLE_FORMATS, Source, is_read_once
+from nlu_data.turns import Refusal
+from nlu_data.writers.table import as_text
+
+_PREDICTION = {"predicted_intent": str, "confidence": float}
+_DETAILS = {"ranking": str, "scope_score": float, "used_bert": bool}
+# What each of the answer's fields looks like when it is read back from any format.
+_LOOKS = {
+    "predicted_intent": re.compile(r".*", re.DOTALL),
+    "confidence": re.compile(r"0([.,]\d+)?|1([.,]0+)?|\d([.,]\d+)?[eE]-\d+"),
+    "ranking": re.compile(r'\[\]|\[\{"(intent|confidence)":.*\}\]'),
+    "scope_score": re.compile(r"-?\d+([.,]\d+)?([eE]-\d+)?"),
+    "used_bert": re.compile(r"true|false", re.IGNORECASE),
+    "error": re.compile(r"line \d+: .*", re.DOTALL),
+}
+_OURS = frozenset(_LOOKS)
+
+# Single precision holds no more, and a seventh digit would only show rounding.
+_DIGITS = 6
+
+
+def answer_columns(details: bool) -> dict[str, type]:
+    """Each with the type that it has in a table."""
+    return {**_PREDICTION, **(_DETAILS if details else {}), "error": str}
+
+
+class AnswerFields:
+    """Adds answers to one source's rows. An earlier answer is replaced, and a field of the user's own is renamed."""
+
+    def __init__(self, source: Source, details: bool) -> None:
+        self._source = source
+        self._details = details
+        self.replaced = 0
+
+    def add(self, row: Row, answer: Answer) -> Fields:
+        fields = dict(row.fields) if _OURS.isdisjoint(row.fields) else self.making_room(row.fields)
+        if isinstance(answer, Refusal):
+            return fields | {"error": f"line {row.line}: {answer.message}"}
+        fields["predicted_intent"] = answer.intent
+        fields["confidence"] = round(answer.confidence, _DIGITS)
+        if self._details:
+            fields.update(
+                ranking=[{"intent": intent, "confidence": round(share, _DIGITS)} for intent, share in answer.ranking],
+                scope_score=round(answer.scope_score, _DIGITS),
+                used_bert=answer.used_bert,
+            )
+        return fields
+
+    def making_room(self, fields: Fields) -> Fields:
+        if _is_answer(fields) and not self._is_table_of_others:
+            self.replaced += bool(as_text(fields.get("confidence")))
+            return {name: value for name, value in fields.items() if name not in _OURS}
+        return {_free_name(name, fields) if name in _OURS else name: value for name, value in fields.items()}
+
+    @cached_property
+    def _is_table_of_others(self) -> bool:
+        """A column has one owner, whom only its last row may show. A pipe's rows cannot wait for that."""
+        source = self._source
+        if source.format in (*TABLE_FORMATS, "parquet") and not is_read_once(source.path):
+            with suppress(DataError):
+                records = read_records(Source.at(source.path, source.options))
+                return any(not (_OURS.isdisjoint(each.fields) or _is_answer(each.fields)) for each in records)
+        return False
+
+
+def _is_answer(fields: Fields) -> bool:
+    """Whether all the fields that have an answer's names could have been written by `add`."""
+    cells = {name: as_text(fields[name]) for name in _OURS.intersection(fields)}
+    if not all(_LOOKS[name].fullmatch(cell) for name, cell in cells.items() if cell):
+        return False
+    if cells.get("error"):
+        return not any(cell for name, cell in cells.items() if name != "error")
+    return cells.keys() - {"error"} in (_PREDICTION.keys(), _PREDICTION.keys() | _DETAILS.keys())
+
+
+def _free_name(name: str, fields: Fields) -> str:
+    names = (f"input.{name}.{number}" if number > 1 else f"input.{name}" for number in count(1))
+    return next(each for each in names if each not in fields)

@@ -1,0 +1,113 @@
+"""A Dialogflow ES agent, exported as a zip or unpacked to a folder."""
+
+import json
+import re
+import zipfile
+from collections.abc import Iterator
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+from nlu_data.errors import DataError
+from nlu_data.readers.columns import list_names
+from nlu_data.readers.json_values import UNUSABLE, check_value, syntax_problem
+from nlu_data.readers.records import Record
+from nlu_data.readers.source import MAX_DOCUMENT_CHARACTERS, Source
+from nlu_data.turns import OUT_OF_SCOPE
+
+_PHRASES = re.compile(r"(.+)_usersays_([\w-]+)\.json")
+
+
+def is_agent(folder: Path) -> bool:
+    return _agent_folder(folder) is not None
+
+
+def read_agent(source: Source, export: Path | zipfile.ZipFile) -> Iterator[Record]:
+    folder = _agent_folder(export if isinstance(export, Path) else zipfile.Path(export))
+    if folder is None:
+        raise DataError(
+            f"{source.name} is neither an xlsx workbook nor a Dialogflow ES export, which has agent.json and intents/: "
+            "unpack it, and name the files to read"
+        )
+    default = str(_load(source, folder / "agent.json", dict).get("language", "en")).casefold()
+    wanted = (source.options.language or default).casefold()
+    languages = set()
+    for file, language, intent, phrases in _intents(source, folder / "intents", default):
+        languages.add(language)
+        if wanted not in ("all", language):
+            source.passed_over[f"language {language}"] += len(phrases)
+        elif isinstance(intent.get("priority"), int) and intent["priority"] < 0:
+            source.passed_over["phrase of a disabled intent"] += len(phrases)
+        else:
+            yield from _phrases(source, file, language, intent, phrases)
+    if not languages:
+        raise DataError(f"{source.name} has no training phrases in intents/: export the agent from Dialogflow ES")
+    if wanted not in ("all", *languages):
+        found = list_names(sorted(languages))
+        raise DataError(f"{source.name} has no phrases in {wanted!r} (found {found}): choose one with --language")
+
+
+def _agent_folder(root: Traversable) -> Traversable | None:
+    """Zipping an unpacked export again puts it one level down."""
+    inside = [child for child in root.iterdir() if not child.name.startswith((".", "__MACOSX"))]
+    for folder in [root, *inside] if len(inside) == 1 else [root]:
+        if folder.is_dir() and {"agent.json", "intents"} <= {child.name for child in folder.iterdir()}:
+            return folder
+    return None
+
+
+def _intents(source: Source, folder: Traversable, default: str) -> Iterator[tuple[str, str, dict[str, Any], list[Any]]]:
+    """Yield each file of phrases with its language, its intent and the phrases."""
+    files = {file.name: file for file in folder.iterdir() if file.name.endswith(".json") and file.name[0] != "."}
+    with_phrases = {found[1] for name in files if (found := _PHRASES.fullmatch(name))}
+    for name, file in sorted(files.items()):
+        if found := _PHRASES.fullmatch(name):
+            # A file's name lacks the characters that file systems forbid. The intent's own file has its true name.
+            if f"{found[1]}.json" not in files:
+                raise DataError(f"{source.name}: {name} has no {found[1]}.json beside it: export the agent again")
+            intent = _load(source, files[f"{found[1]}.json"], dict)
+            yield name, found[2].casefold(), intent, _load(source, file, list)
+        elif name.removesuffix(".json") not in with_phrases:
+            intent = _load(source, file, dict)
+            # The first exports kept the phrases inside the intent.
+            if isinstance(intent.get("userSays"), list) and intent["userSays"]:
+                yield name, default, intent, intent["userSays"]
+            else:
+                source.passed_over[f"intent {name.removesuffix('.json')!r}, which has no phrases"] += 1
+
+
+def _phrases(source: Source, file: str, language: str, intent: dict[str, Any], phrases: list[Any]) -> Iterator[Record]:
+    # The phrases of a fallback intent are the agent's negative examples.
+    name = OUT_OF_SCOPE if intent.get("fallbackIntent") else intent.get("name") or file.partition("_usersays_")[0]
+    for number, phrase in enumerate(phrases, start=1):
+        part = f"phrase {number} of {file}"
+        try:
+            text = "".join(chunk["text"] for chunk in phrase["data"])
+        except (KeyError, TypeError) as error:
+            raise DataError(f"{source.name}, {part}: it needs 'data', a list of parts with 'text'") from error
+        if not text.strip():
+            source.passed_over["blank phrase"] += 1
+        elif phrase.get("isTemplate") and "@" in text:
+            source.passed_over["template, which names @entities in place of words"] += 1
+        else:
+            yield Record(number, {"text": text, "intent": name, "language": language}, part=part)
+
+
+def _load(source: Source, file: Traversable, kind: type) -> Any:
+    where = f"{source.name}, {file.name}"
+    with file.open("rb") as stream:
+        content = stream.read(MAX_DOCUMENT_CHARACTERS + 1)
+    if len(content) > MAX_DOCUMENT_CHARACTERS:
+        raise DataError(f"{where}: the file is longer than the limit of {MAX_DOCUMENT_CHARACTERS:,} bytes")
+    try:
+        value = json.loads(content, strict=False)
+        check_value(value)
+    except json.JSONDecodeError as error:
+        raise DataError(f"{where}, line {error.lineno}: {syntax_problem(error, error.colno)}") from error
+    except UnicodeError as error:
+        raise DataError(f"{where}: not UTF-8 text: export the agent again") from error
+    except (RecursionError, ValueError, DataError) as error:
+        raise DataError(f"{where}: {UNUSABLE}") from error
+    if not isinstance(value, kind):
+        raise DataError(f"{where}: this is not a JSON {'list' if kind is list else 'object'}: export the agent again")
+    return value

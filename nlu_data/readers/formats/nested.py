@@ -1,0 +1,116 @@
+"""Records that hold other rows: a conversation's messages, a Rasa tracker or Rasa JSON, or a wrapped list."""
+
+from collections.abc import Iterable, Iterator
+
+from nlu_data.errors import DataError
+from nlu_data.readers.columns import name_key
+from nlu_data.readers.formats.rasa import RASA_JSON, is_event, is_tracker, read_event, read_examples, read_tracker
+from nlu_data.readers.json_values import to_json
+from nlu_data.readers.records import Fields, Record
+from nlu_data.readers.source import Source
+from nlu_data.turns import is_usual_role
+
+_MESSAGES = ("messages", "turns", "utterances", "conversation", "conversations", "dialog", "dialogue", "transcript")
+_ROWS = ("data", "rows", "records", "examples", "items", "dialogs", "dialogues", "trackers")
+_TOOL_ROLES = ("tool", "function")
+_PARTS = "content.parts"
+
+
+def flatten(source: Source, records: Iterable[Record]) -> Iterator[Record]:
+    for number, record in enumerate(records, start=1):
+        yield from _flatten(source, record, str(number))
+
+
+def _flatten(source: Source, record: Record, position: str) -> Iterable[Record]:
+    fields = record.fields
+    if is_event(fields):
+        return read_event(source, record)
+    if record.problem or _has_text(source, fields):
+        return (record,)
+    if RASA_JSON in fields:
+        return read_examples(source, record)
+    if is_tracker(fields):
+        return read_tracker(source, record, position)
+    lists = _lists(fields, (*_MESSAGES, *_ROWS))
+    if len(lists) != 1:
+        return (record,)
+    [(name, items)] = lists.items()
+    if not items:
+        source.passed_over[f"record with no {name_key(name)}"] += 1
+    # `conversations` names a dialogue's turns in some files, and a list of dialogues in others.
+    if name_key(name) in _ROWS or any(_is_dialogue(source, item) for item in items):
+        return _wrapped(source, record, name, items, position)
+    return _messages(source, record, name, items, position)
+
+
+def _has_text(source: Source, fields: Fields) -> bool:
+    try:
+        name = source.columns.find(tuple(fields), "text")
+    except DataError:
+        return True
+    return name is not None and not isinstance(fields[name], list)
+
+
+def _lists(fields: Fields, keys: tuple[str, ...]) -> dict[str, list[object]]:
+    return {name: value for name, value in fields.items() if isinstance(value, list) and name_key(name) in keys}
+
+
+def _is_dialogue(source: Source, item: object) -> bool:
+    return isinstance(item, dict) and not _has_text(source, item) and bool(_lists(item, _MESSAGES))
+
+
+def _item(record: Record, name: str, number: int, item: object) -> Record:
+    part = f"{record.part}, {name} {number}".removeprefix(", ")
+    if isinstance(item, dict):
+        return Record(record.line, item, part=part)
+    if isinstance(item, str):
+        return Record(record.line, {"text": item}, part=part)
+    return Record.unreadable(record.line, to_json(item).decode(), "not a JSON object", part)
+
+
+def _wrapped(source: Source, record: Record, name: str, items: list[object], position: str) -> Iterator[Record]:
+    if len(record.fields) > 1:
+        source.passed_over[f"the fields beside {name!r}"] += 1
+    for number, item in enumerate(items, start=1):
+        yield from _flatten(source, _item(record, "item", number, item), f"{position}.{number}")
+
+
+def _messages(source: Source, record: Record, name: str, items: list[object], position: str) -> Iterator[Record]:
+    outer = {key: value for key, value in record.fields.items() if key != name}
+    for number, item in enumerate(items, start=1):
+        message = _item(record, "message", number, item)
+        fields = _with_text_of_parts(message.fields)
+        calls_tool = not fields.get("content") and (fields.get("tool_calls") or fields.get("function_call"))
+        if calls_tool or fields.get("role") in _TOOL_ROLES:
+            source.passed_over["tool call or result"] += 1
+        elif fields.get(_PARTS) and not fields.get("content"):
+            source.passed_over["message whose parts have no text, such as a picture or a tool's result"] += 1
+        else:
+            yield message._replace(fields=_in_conversation(source, outer, fields, position))
+
+
+def _with_text_of_parts(message: Fields) -> Fields:
+    parts = message.get("content")
+    if not isinstance(parts, list) or "text" in message:
+        return message
+    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+    # Under the same name as in other messages, so that a table of them has one column of text.
+    return message | {"content": "\n".join(text for text in texts if isinstance(text, str)), _PARTS: parts}
+
+
+def _could_be_read(source: Source, name: str, value: object) -> bool:
+    columns = source.columns
+    if columns.field_of(name) or columns.find((name,), "speaker"):
+        return True
+    return bool(columns.possible_speakers((name,))) and is_usual_role(value)
+
+
+def _in_conversation(source: Source, outer: Fields, message: Fields, position: str) -> Fields:
+    """Give a message its record's fields. A whole conversation's label or author is not each message's."""
+    field_of = source.columns.field_of
+    ids = [key for key, value in outer.items() if field_of(key) == "conversation_id" and value not in (None, "")]
+    fields = {
+        key if key in ids or not (key in message or _could_be_read(source, key, value)) else f"record.{key}": value
+        for key, value in outer.items()
+    }
+    return ({} if ids else {"conversation_id": f"record {position}"}) | fields | message

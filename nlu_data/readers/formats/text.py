@@ -1,0 +1,98 @@
+"""Plain text with one utterance a line, and corpora that keep its labels in a second file: `seq.in` and DailyDialog."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from pathlib import Path
+
+from nlu_data.errors import DataError
+from nlu_data.readers.columns import list_names
+from nlu_data.readers.formats.header import MAX_TITLE_LINES, header_fields
+from nlu_data.readers.records import Fields, Record
+from nlu_data.readers.source import STANDARD_INPUT, Line, Source, place, read_lines, text_problem
+
+SEQ_IN = "seq.in"
+END_OF_TURN = "__eou__"
+
+_ACTS = {"1": "inform", "2": "question", "3": "directive", "4": "commissive"}
+_ANNOTATIONS = re.compile(r"dialogues_(?:act|emotion|topic)(_\w+)?\.txt")
+
+
+def read_plain(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
+    for position, line in enumerate(line for line in lines if line.text.strip()):
+        # From a slow pipe, a title may have arrived alone and been taken for an utterance.
+        if position <= MAX_TITLE_LINES and not source.options.format and len(header_fields(source.columns, line)) > 1:
+            raise source.error(line.number, "this looks like a table's header: give --format csv, or --format text")
+        yield text_record(line, {})
+
+
+def text_record(line: Line, other_fields: Fields) -> Record:
+    if problem := text_problem(line.text):
+        return Record.unreadable(line.number, line.text, problem)
+    return Record(line.number, {"text": line.text.strip()} | other_fields)
+
+
+def text_file_of(path: Path) -> Path | None:
+    """The corpus's text, if this is one of the files that annotate it."""
+    if path.name in ("label", "seq.out"):
+        text = path.with_name(SEQ_IN)
+    elif annotations := _ANNOTATIONS.fullmatch(path.name):
+        text = path.with_name(f"dialogues{annotations[1] or '_text'}.txt")
+    else:
+        return None
+    return text if text.is_file() else None
+
+
+def text_file_in(folder: Path) -> Path | None:
+    """The corpus's text, if this folder has one. Splits are never merged, since one of them is the test."""
+    if not folder.is_dir():
+        return None
+    for depth in ("", "*/"):
+        found = sorted([*folder.glob(depth + SEQ_IN), *folder.glob(depth + "dialogues_*.txt")])
+        texts = [path for path in found if not _ANNOTATIONS.fullmatch(path.name)]
+        if len(texts) > 1:
+            names = list_names(str(path.relative_to(folder)) for path in texts)
+            raise DataError(f"{folder} holds several corpora or splits ({names}): name those to read")
+        if texts:
+            return texts[0]
+    return None
+
+
+def read_seq_in(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
+    for line, label in _with_labels(source, lines, "label"):
+        yield text_record(line, {"intent": label} if label else {})
+
+
+def read_dailydialog(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
+    split = source.path.name.removesuffix(".gz").removeprefix("dialogues").removeprefix("_text")
+    for line, labels in _with_labels(source, lines, f"dialogues_act{split}"):
+        turns = line.text.strip().removesuffix(END_OF_TURN).split(END_OF_TURN)
+        acts = labels.split()
+        if unknown := [act for act in acts if act not in _ACTS]:
+            raise source.error(line.number, f"the acts of this dialogue include {unknown[0][:40]!r}: use 1 to 4")
+        if acts and len(acts) != len(turns):
+            # Which act is whose cannot be known, but the turns are still good context.
+            source.passed_over[f"the {len(acts)} acts of the {len(turns)} turns on line {line.number}"] += 1
+            acts = []
+        for position, (text, act) in enumerate(zip_longest(turns, acts)):
+            fields = {"intent": _ACTS.get(act), "speaker": "AB"[position % 2], "conversation_id": str(line.number)}
+            yield text_record(Line(line.number, text), {**fields})._replace(part=f"turn {position + 1}")
+
+
+def _with_labels(source: Source, lines: Iterable[Line], name: str) -> Iterator[tuple[Line, str]]:
+    """Pair the filled lines. A gap on one side only would shift every later label, so it is an error."""
+    path = source.path.with_name(name)
+    texts = (line for line in lines if line.text.strip())
+    if source.path == STANDARD_INPUT or not path.is_file():
+        source.passed_over[f"the labels, since there is no file {name!r} beside the text"] += 1
+        yield from ((line, "") for line in texts)
+        return
+    labels = (line for line in read_lines(path, source.options.encoding) if line.text.strip())
+    for line, label in zip_longest(texts, labels):
+        if line is None or (label and label.number < line.number):
+            raise DataError(f"{place(path, label.number)}: this label has no text on that line of {source.name}")
+        if label is None or label.number > line.number:
+            raise source.error(line.number, f"this text has no label on that line of {path}")
+        if problem := text_problem(label.text):
+            raise DataError(f"{place(path, label.number)}: {problem}")
+        yield line, label.text.strip()

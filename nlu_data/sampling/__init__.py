@@ -1,1 +1,0 @@
-"""Choosing the turns that are most worth labelling."""

@@ -1,0 +1,112 @@
+"""Picks a writer by the file's extension, and sends rows to it or to standard output."""
+
+import gzip
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from nlu_data.errors import UserError
+from nlu_data.readers.records import Fields, WriteRow
+from nlu_data.readers.source import STANDARD_INPUT, Source, file_status
+from nlu_data.writers.overwriting import replacing
+from nlu_data.writers.table import Layout
+from nlu_data.writers.text import write_delimited, write_json, write_jsonl
+from nlu_data.writers.xlsx import write_xlsx
+
+Writer = Callable[[BinaryIO, Layout], AbstractContextManager[WriteRow]]
+
+WriteChunk = Callable[[Iterable[Fields]], None]
+
+
+@contextmanager
+def _write_gzip(writer: Writer, stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
+    # With no name or time in it, the same rows give the same bytes.
+    with (
+        gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as packed,
+        writer(cast(BinaryIO, packed), layout) as write_row,
+    ):
+        yield write_row
+
+
+def _write_parquet(stream: BinaryIO, layout: Layout) -> AbstractContextManager[WriteRow]:
+    # Late, since pyarrow takes much time and memory to import.
+    from nlu_data.writers.parquet import write_parquet
+
+    return write_parquet(stream, layout)
+
+
+_TEXT_WRITERS: dict[str, Writer] = {
+    ".jsonl": write_jsonl,
+    ".ndjson": write_jsonl,
+    ".json": write_json,
+    ".csv": partial(write_delimited, delimiter=","),
+    ".tsv": partial(write_delimited, delimiter="\t"),
+}
+
+WRITERS: dict[str, Writer] = {
+    **_TEXT_WRITERS,
+    ".xlsx": write_xlsx,
+    ".parquet": _write_parquet,
+    **{f"{extension}.gz": partial(_write_gzip, writer) for extension, writer in _TEXT_WRITERS.items()},
+}
+
+
+def writer_for(path: Path) -> Writer | None:
+    return next((writer for extension, writer in WRITERS.items() if path.name.lower().endswith(extension)), None)
+
+
+def output_problem(source: Path, out: Path | None) -> str | None:
+    """Say why rows read from `source` cannot go to `out`, where None is standard output."""
+    if out and not writer_for(out):
+        return f"cannot tell the format of {out}: end its name with one of {', '.join(WRITERS)}"
+    if out and source != STANDARD_INPUT and source.resolve() in out.resolve().parents:
+        return f"{out} is in the input folder, where it could replace a file or be read as one: write it elsewhere"
+    read = file_status(source)
+    with suppress(OSError):
+        if read and os.path.samestat(read, out.stat() if out else os.fstat(sys.stdout.fileno())):
+            return f"{out or 'standard output'} is the input itself: write to another file"
+    return None
+
+
+@contextmanager
+def open_output(out: Path | None, layout: Layout, copied: Source | None = None) -> Iterator[WriteChunk]:
+    """Give a function that writes some rows and flushes them. `copied` is the input whose whole rows those are."""
+    writer = writer_for(out) if out else write_jsonl
+    if writer is None:
+        raise UserError(output_problem(STANDARD_INPUT, out))
+    layout = layout._replace(folder=out.resolve().parent if out else None)
+    try:
+        with replacing(out, copied) if out else _standard_output() as stream, writer(stream, layout) as write_row:
+
+            def write_chunk(rows: Iterable[Fields]) -> None:
+                for fields in rows:
+                    write_row(fields)
+                stream.flush()
+
+            yield write_chunk
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UserError(f"cannot write {out or 'standard output'}: {error.strerror}") from error
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    stream = sys.stdout.buffer
+    try:
+        if isinstance(stream, io.RawIOBase):
+            # PYTHONUNBUFFERED, which many images set, would cost a system call for each row.
+            with open(stream.fileno(), "wb", closefd=False) as buffered:
+                yield buffered
+        else:
+            yield stream
+    except OSError:
+        # Python flushes standard output again at exit, and would complain of the same failure.
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        raise

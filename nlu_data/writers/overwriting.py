@@ -1,0 +1,95 @@
+"""Whether a file may be replaced. Labels are hours of someone's work, which running a command must not undo."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from nlu_data.errors import DataError, OutputError
+from nlu_data.readers.columns import Columns
+from nlu_data.readers.detect import read_records
+from nlu_data.readers.json_values import to_json
+from nlu_data.readers.options import DEFAULTS, ReadOptions
+from nlu_data.readers.records import Fields, as_text
+from nlu_data.readers.source import Source, file_status, is_read_once
+from nlu_data.spill import Scratch
+from nlu_data.writers.atomic_file import whole_file
+
+# With nothing to set a label apart from its text, a few words hold none.
+_PLACEHOLDER = re.compile(rb"[\w ]*\s*")
+_PLACEHOLDER_BYTES = 100
+_FRACTION = re.compile(r"-?\d+\.\d+")
+_USUAL = Columns(DEFAULTS)
+
+
+@contextmanager
+def replacing(out: Path, copied: Source | None) -> Iterator[BinaryIO]:
+    """Replace `out` if its only labels are ones that `label` copied there, and that its input `copied` still has."""
+    given = copied.options if copied else DEFAULTS
+    # The other options describe the input, and would not fit its output.
+    options = ReadOptions(text_column=given.text_column, intent_column=given.intent_column)
+    piped = copied is not None and is_read_once(copied.path)
+    version = _version(out)
+
+    def check(new: Path | None) -> None:
+        # A pipe cannot be read twice, so the new file shows which labels it had.
+        keeper = Source.at(new, options) if new and piped else copied and Source.at(copied.path, given)
+        try:
+            _compare(Source.at(out, options), keeper, postponed=piped and not new)
+        except DataError as error:
+            raise OutputError(f"{out} may hold labels ({error}): write to another file, or remove it") from error
+
+    check(None)
+    # A run may take hours, in which someone fills in the old file.
+    with whole_file(out, lambda new: check(new) if piped or _version(out) != version else None) as stream:
+        yield stream
+
+
+def _version(path: Path) -> tuple[int, ...] | None:
+    status = file_status(path)
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+def _compare(old: Source, keeper: Source | None, postponed: bool) -> None:
+    status = file_status(old.path)
+    if not status or (status.st_size < _PLACEHOLDER_BYTES and _PLACEHOLDER.fullmatch(old.path.read_bytes())):
+        return
+    with closing(Scratch("labels (label TEXT, count INTEGER)")) as disk:
+        disk.run_each("INSERT INTO labels VALUES (?, 1)", _copied_labels(old))
+        if postponed or not disk.run("SELECT 1 FROM labels LIMIT 1"):
+            return
+        for record in read_records(keeper) if keeper else ():
+            disk.run_each("INSERT INTO labels VALUES (?, -1)", _labels(old.columns, record.fields))
+        for (label,) in disk.run("SELECT label FROM labels GROUP BY label HAVING sum(count) > 0 LIMIT 1"):
+            raise DataError(f"{label[:100]} would be lost")
+
+
+def _copied_labels(old: Source) -> Iterator[tuple[str]]:
+    """Yield the labels in rows that have an answer. Raise at any other label, and at whatever might hide one."""
+    answered = False
+    for record in read_records(old):
+        fields = record.fields
+        # An answered row may be too long to read back.
+        answered = answered if record.problem else "predicted_intent" in fields or "error" in fields
+        if not answered and (record.problem or "text" not in map(old.columns.field_of, fields)):
+            raise DataError(f"line {record.line} cannot be read")
+        for label in _labels(old.columns, fields):
+            if not answered:
+                raise DataError(f"line {record.line} has one")
+            yield label
+    if old.passed_over:
+        raise DataError(old.describe_passed_over())
+
+
+def _labels(columns: Columns, fields: Fields) -> Iterator[tuple[str]]:
+    """Each with its text, in a form that every format reads back alike."""
+    for name, value in fields.items():
+        if "intent" in (columns.field_of(name), _USUAL.field_of(name)) and (label := _plain(value)):
+            texts = sorted(_plain(fields[each]) for each in fields if columns.field_of(each) == "text")
+            yield (f"the {name} {label!r} of {' '.join(texts).strip()!r}",)
+
+
+def _plain(value: object) -> str:
+    from_table = to_json(value).decode() if isinstance(value, list | dict) else as_text("", value)
+    return from_table.rstrip("0").rstrip(".") if _FRACTION.fullmatch(from_table) else " ".join(from_table.split())

@@ -1,0 +1,99 @@
+"""What the writers of tables share: the layout, values as cells, and rows that wait on disk for the header."""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
+
+from nlu_data.readers.json_values import Number, to_json
+from nlu_data.readers.records import Fields, footprint
+from nlu_data.readers.source import Form
+
+_BATCH_BYTES = 1 << 20
+
+
+class Layout(NamedTuple):
+    # A table ends with these columns, of these types, whether or not any row has them.
+    last_columns: Mapping[str, type] = {}
+    # Where rows may wait. The output's own folder is known to have room for them, and TMPDIR is not.
+    folder: Path | None = None
+    # Whether a person will open the file and type in it.
+    for_editing: bool = False
+    # How the input was saved. Its reader fills this in, so it is known only once a row has been read.
+    form: Form = Form()
+    # The first columns of a table of no rows, as an empty shard is.
+    empty_columns: Callable[[], Iterable[str]] = tuple
+
+
+def as_text(value: object) -> str:
+    """Lists and objects become JSON."""
+    if value is None or value != value:
+        return ""
+    return str(value) if isinstance(value, str | float) else to_json(value).decode()
+
+
+def as_number(text: str) -> int | float | Number:
+    """The 64-bit number that has every digit written, or else the digits themselves."""
+    if text.removeprefix("-").isdecimal():
+        return int(text) if len(text) <= 20 and -(2**63) <= int(text) < 2**63 else Number(text)
+    number = float(text)
+    if repr(number) == text:
+        return number
+    # Decimal refuses an exponent of 19 digits.
+    if len(text.lower().partition("e")[2]) > 4:
+        return Number(text)
+    written = Decimal(text)
+    rounded = f"{number:.{len(written.as_tuple().digits)}g}"
+    return number if written in (Decimal(repr(number)), Decimal(rounded)) else Number(text)
+
+
+class WaitingRows:
+    def __init__(self, file: IO[bytes], layout: Layout) -> None:
+        self._file = file
+        self._layout = layout
+        self._names: Fields = {}
+        self._batch: list[Fields] = []
+        self._bytes = 0
+        # The footprint of each batch in the file.
+        self._sizes: list[int] = []
+
+    def add(self, cells: Fields) -> None:
+        if not cells.keys() <= self._names.keys():
+            self._names.update(dict.fromkeys(cells))
+        self._batch.append(cells)
+        self._bytes += footprint(cells)
+        if self._bytes >= _BATCH_BYTES:
+            pickle.dump(self._batch, self._file)
+            self._sizes.append(self._bytes)
+            self._batch, self._bytes = [], 0
+
+    @property
+    def columns(self) -> list[str]:
+        # A table of no rows still needs a header that can be read back.
+        names = self._names or list(self._layout.empty_columns()) or ["text"]
+        last = self._layout.last_columns
+        return [*(name for name in names if name not in last), *last]
+
+    def batches(self, size_bytes: int = 0) -> Iterator[list[dict[str, Any]]]:
+        self._file.seek(0)
+        batch: list[Fields] = []
+        held = 0
+        for size in self._sizes:
+            batch += pickle.load(self._file)
+            if (held := held + size) >= size_bytes:
+                yield batch
+                batch, held = [], 0
+        if batch or self._batch:
+            yield batch + self._batch
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (row for batch in self.batches() for row in batch)
+
+
+@contextmanager
+def waiting_rows(layout: Layout) -> Iterator[WaitingRows]:
+    with TemporaryFile(dir=layout.folder) as file:
+        yield WaitingRows(file, layout)

@@ -1,0 +1,107 @@
+"""Labels a turn against its conversation and stores it, unless another writer got there first: then it starts over."""
+
+from collections.abc import Sequence
+
+from nlu_client.v1 import nlu_pb2 as pb
+from nlu_server import metrics
+from nlu_server.conversations import order
+from nlu_server.conversations.cache import Cache, Recent
+from nlu_server.conversations.entries import Entry
+from nlu_server.inference.scheduler import Model
+from nlu_server.messages import RefusedError, prediction_of, refuse_if_invalid, turn_of
+from nlu_server.stores import START, Store, Tail
+
+# Each attempt that fails is another writer's success, so this many means a conversation is being flooded.
+_MAX_ATTEMPTS = 100
+
+
+class Ledger:
+    """The conversations in a store. Any number of ledgers may share one."""
+
+    def __init__(self, store: Store, ttl: float, cache_bytes: int) -> None:
+        self._store = store
+        self._cache = Cache(ttl, cache_bytes)
+
+    async def answer(self, request: pb.Turn, model: Model) -> pb.Prediction:
+        """Label a well-formed turn and, unless it is interim or was stored before, store it."""
+        conversation_id = request.conversation_id
+        turn = turn_of(request)
+        # Not yet a reason to refuse: the turn may have been answered by a model that had its intents.
+        problem = model.pipeline.problem(turn)
+        recent = await self._recall(request, model)
+        for _ in range(_MAX_ATTEMPTS):
+            restored: list[Entry] = []
+            if problem or not recent.is_followed_by(request):
+                log = order.unbroken(_entries(await self._store.read(conversation_id)))
+                if first_answer := order.first_answer(log, request):
+                    metrics.REPLAYS.inc()
+                    return first_answer
+                refuse_if_invalid(problem)
+                restored = order.missing_history(log, request, recent.window)
+                if restored:
+                    await self._refuse_deleted_history(request)
+                recent = Recent.empty(model.pipeline.manifest).extended(log)
+
+            before = recent.extended(restored)
+            label = await model.label((*before.context, turn), request.interim)
+            prediction = prediction_of(label, request, before.next_number, model.version)
+            if request.interim:
+                self._cache.put(conversation_id, recent)
+                return prediction
+
+            entry = Entry.new(request, before.next_number, before.id_marks, prediction, turn.vector)
+            tail = await self._store.append(conversation_id, recent.stamp, [new.pack() for new in (*restored, entry)])
+            # An append whose reply was lost is sent again, and then finds its own entry in the way.
+            if tail is None or any(other.startswith(entry.stamp) for other in tail.entries):
+                if restored:
+                    metrics.RESTORED.inc(len(restored))
+                self._cache.put(conversation_id, before.followed_by(entry, turn))
+                return prediction
+            recent = _caught_up(recent, tail)
+        raise RefusedError(pb.ERROR_REASON_OVERLOADED, "other writers to this conversation kept getting there first")
+
+    async def read(self, conversation_id: str) -> pb.GetConversationResponse:
+        # Read first, so that no client takes turns from before a deletion for turns from after it.
+        deletion_id = await self._store.deletion_id(conversation_id)
+        log = order.unbroken([Entry.unpack(data) for data in (await self._store.read(conversation_id)).entries])
+        turns = [entry.turn() for entry in log]
+        return pb.GetConversationResponse(turns=turns, next_turn_number=order.next_number(log), deletion_id=deletion_id)
+
+    async def delete(self, conversation_id: str) -> None:
+        await self._store.delete(conversation_id)
+        self._cache.drop(conversation_id)
+
+    async def _refuse_deleted_history(self, request: pb.Turn) -> None:
+        # A store that lost turns may have lost the deletion too, and its check puts that back.
+        await self._store.check()
+        if await self._store.deletion_id(request.conversation_id) not in ("", request.known_deletion_id):
+            raise RefusedError(pb.ERROR_REASON_DELETED, "the history is from before the conversation was deleted")
+
+    async def _recall(self, request: pb.Turn, model: Model) -> Recent:
+        recent = self._cache.get(request.conversation_id)
+        if recent and recent.network_version == model.pipeline.manifest.network_version:
+            # An interim turn is never appended, so only a read can show that what is remembered is current.
+            if request.interim or recent.shared or request.turn_number > recent.next_number:
+                return _caught_up(recent, await self._store.read(request.conversation_id, recent.stamp))
+            return recent
+
+        empty = Recent.empty(model.pipeline.manifest)
+        # A first turn nearly always is one. If not, the append fails and says what the store holds.
+        if request.turn_number == 1 and not request.interim:
+            return empty
+        tail = await self._store.read_last(request.conversation_id, max(1, empty.window - 1))
+        found = _caught_up(empty, tail)
+        if tail.entries and recent is None:
+            self._cache.make_room_for(found)
+        return found
+
+
+def _entries(tail: Tail) -> Sequence[Entry]:
+    if tail.deleted:
+        raise RefusedError(pb.ERROR_REASON_DELETED, "the conversation was deleted")
+    return [Entry.unpack(data) for data in tail.entries]
+
+
+def _caught_up(recent: Recent, tail: Tail) -> Recent:
+    known = recent if tail.follows else Recent(recent.network_version, recent.window)
+    return known.extended(_entries(tail))._replace(shared=bool(tail.entries) and recent.stamp != START)

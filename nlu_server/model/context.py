@@ -1,0 +1,79 @@
+"""The context model's inputs: a window of encoded turns, and who spoke each."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from nlu_server.model.encoders import Window
+from nlu_server.model.graphs import Array, Backend, join
+from nlu_server.model.manifest import CONTEXT_GRAPH
+from nlu_server.model.tokenizer import group_by_length
+
+UNKNOWN_ROLE = 0
+
+# Most windows have one of a few orders of speakers.
+_ORDERS_REMEMBERED = 256
+
+# Sorting so few would cost more than their padding.
+_FEW = 16
+
+
+def speaker_key(name: str) -> str:
+    return name.strip().casefold()
+
+
+class Speakers:
+    """Numbers each turn of a window twice: by its role, and by who spoke it relative to the current speaker."""
+
+    def __init__(self, roles: Sequence[str]) -> None:
+        self._roles = {role: number for number, role in enumerate(roles, start=UNKNOWN_ROLE + 1)}
+        self._numbers = functools.lru_cache(_ORDERS_REMEMBERED)(functools.partial(_number, self._roles))
+
+    def is_unknown(self, name: str) -> bool:
+        key = speaker_key(name)
+        return bool(self._roles and key) and key not in self._roles
+
+    def inputs(self, windows: Sequence[Sequence[str]]) -> dict[str, Array]:
+        """Make the context's `speakers` (1 is the current one, 2 the last other one, 0 padding) and `roles`."""
+        width = max(map(len, windows))
+        rows = b"".join([self._numbers(tuple(names), width) for names in windows])
+        numbers = np.frombuffer(rows, np.int64).reshape(len(windows), 2, width)
+        return {"speakers": numbers[:, 0].copy(), "roles": numbers[:, 1].copy()}
+
+
+def _number(roles: Mapping[str, int], names: tuple[str, ...], width: int) -> bytes:
+    """One window's row of `speakers`, and then its row of `roles`."""
+    keys = [speaker_key(name) for name in names]
+    recency = {key: rank for rank, key in enumerate(dict.fromkeys(reversed(keys)), start=1)}
+    padding = [0] * (width - len(keys))
+    numbers = [recency[key] for key in keys] + padding + [roles.get(key, UNKNOWN_ROLE) for key in keys] + padding
+    return np.array(numbers, np.int64).tobytes()
+
+
+class ContextReader:
+    def __init__(self, window: int, speakers: Speakers, backend: Backend) -> None:
+        self._window = window
+        self._speakers = speakers
+        self._backend = backend
+
+    def read(self, windows: Sequence[Window]) -> list[Array]:
+        """Every turn that the model reads must have its vector."""
+        windows = [window[-self._window :] for window in windows]
+        if len(windows) <= _FEW:
+            return list(self._run(windows))
+        groups = list(group_by_length(windows, self._backend.grouping(CONTEXT_GRAPH)))
+        outputs = join([self._run([windows[position] for position in group]) for group in groups])
+        places = np.concatenate(groups).argsort()
+        return [output[places] for output in outputs]
+
+    def _run(self, windows: Sequence[Window]) -> Sequence[Array]:
+        inputs = self._speakers.inputs([[turn.speaker for turn in window] for window in windows])
+        width = inputs["speakers"].shape[1]
+        padding = bytes(len(windows[0][-1].vector or b""))
+        parts: list[bytes] = []
+        for window in windows:
+            parts += [turn.vector or padding for turn in window]
+            parts += [padding] * (width - len(window))
+        vectors = np.frombuffer(b"".join(parts), "<f4").reshape(len(windows), width, -1)
+        return self._backend.run(CONTEXT_GRAPH, {"vectors": vectors, **inputs})

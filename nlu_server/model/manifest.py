@@ -1,0 +1,176 @@
+"""`model.json`: everything about a model but its weights and tokenizers."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from nlu_server.errors import ModelError
+from nlu_server.model import format_1
+
+FORMAT_VERSION = 2
+MANIFEST_FILE = "model.json"
+MAX_WINDOW = 64
+
+BERT_GRAPH = "bert"
+CONTEXT_GRAPH = "context"
+FUSION_GRAPH = "fusion"
+
+# The fields that change no answer.
+_BOOKKEEPING = {"format_version", "model_version", "fitted_threshold", "files", "earlier_versions"}
+
+
+def network_version(model_version: str) -> str:
+    """A model's version is `NETWORK_ANSWERS`, or in format 1 the first part alone."""
+    return model_version.partition("_")[0]
+
+
+def graph_file(graph: str) -> str:
+    return f"{graph}.onnx"
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", protected_namespaces=())
+
+
+class EncoderSpec(_Record):
+    """A graph from tokens to one unit vector."""
+
+    name: str = Field(pattern=r"^\w+$")
+    tokenizer: str = Field(pattern=r"^\w+\.json$")
+    max_tokens: int
+    size: int
+
+
+class Calibration(_Record):
+    """Turns a head's logits into confidences, and its nearness to the training examples into a scope score."""
+
+    temperature: float = 1.0
+    # Corners of a rising, piecewise linear map.
+    nearness: tuple[float, ...] = (-1.0, 1.0)
+    scope_scores: tuple[float, ...] = (0.0, 1.0)
+
+
+class Cascade(_Record):
+    """A second encoder and the fusion head, for the turns on which the first head falls below either minimum."""
+
+    encoder: EncoderSpec
+    calibration: Calibration
+    min_confidence: float
+    min_scope_score: float
+
+
+class Manifest(_Record):
+    """A model's labels, roles, parts, thresholds and digests."""
+
+    format_version: int = FORMAT_VERSION
+    # The file's is only a record: reading works it out again, so that it follows any edit.
+    model_version: str = Field(pattern=r"^\w+$")
+    intents: tuple[str, ...]
+    roles: tuple[str, ...]
+    context_only_roles: tuple[str, ...]
+    window: int = Field(ge=1, le=MAX_WINDOW)
+    # These read every turn. Their vectors, joined, are what the context reads and the store keeps.
+    encoders: tuple[EncoderSpec, ...]
+    calibration: Calibration
+    cascade: Cascade | None
+    # A turn with a lower scope score is out of scope. None for a closed set of labels.
+    scope_threshold: float | None
+    # Whether the context's state holds the logits and then the nearness of each place in the window.
+    looks_ahead: bool = False
+    # The words to which typos are mended, the likeliest first.
+    lexicon: tuple[str, ...] = ()
+    # Of the folder's own ONNX graph. Triton's is chosen at export.
+    bert_precision: Literal["fp32", "int8"] = "fp32"
+    # What training chose. Where `scope_threshold` differs, the model's owner set that.
+    fitted_threshold: float | None = None
+    # The SHA-256 of each other file.
+    files: dict[str, str] = {}
+    # For a network that began in format 1: its digest now, to the version by which Triton and the stores know it.
+    earlier_versions: dict[str, str] = {}
+
+    @property
+    def network_version(self) -> str:
+        """Stands for all that decides a turn's vector or an exported graph. A new threshold leaves it as it is."""
+        return network_version(self.model_version)
+
+    @property
+    def uses_context(self) -> bool:
+        return self.window > 1
+
+    @property
+    def all_encoders(self) -> tuple[EncoderSpec, ...]:
+        return (*self.encoders, self.cascade.encoder) if self.cascade else self.encoders
+
+    @property
+    def graphs(self) -> tuple[str, ...]:
+        heads = (CONTEXT_GRAPH, FUSION_GRAPH) if self.cascade else (CONTEXT_GRAPH,)
+        return (*(encoder.name for encoder in self.all_encoders), *heads)
+
+    @property
+    def graph_files(self) -> tuple[str, ...]:
+        return tuple(map(graph_file, self.graphs))
+
+    @property
+    def serving_files(self) -> tuple[str, ...]:
+        return (*sorted({encoder.tokenizer for encoder in self.all_encoders}), *self.graph_files)
+
+    @property
+    def has_scope_scale(self) -> bool:
+        """Whether scope scores are shares of validation turns. They are not if there were none."""
+        return len(self.calibration.nearness) > 2
+
+    def versioned(self) -> Self:
+        """This manifest in the current format, with the version that its content gives it."""
+        # Defaults are left out, so that a later field with one changes no existing model's version.
+        content = self.model_dump(mode="json", exclude=_BOOKKEEPING, exclude_defaults=True)
+        content["files"] = [self.files.get(name) for name in self.serving_files]
+        answers = _digest(content)[:6]
+        content |= {"calibration": None, "scope_threshold": None}
+        content["cascade"] = self.cascade and content["cascade"]["encoder"]
+        network = _digest(content)[:12]
+        earlier = {network: self.network_version} if self.format_version == 1 else self.earlier_versions
+        version = f"{earlier.get(network, network)}_{answers}"
+        return self.model_copy(
+            update={"format_version": FORMAT_VERSION, "model_version": version, "earlier_versions": earlier}
+        )
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json(indent=2).encode()
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        """Whoever then opens a file of the folder does so inside `digests.checked`."""
+        manifest, content = cls.as_written(folder)
+        return (
+            format_1.with_digests(manifest, content, folder) if manifest.format_version == 1 else manifest.versioned()
+        )
+
+    @classmethod
+    def as_written(cls, folder: Path) -> tuple[Self, bytes]:
+        """What the file says, and its bytes, whatever state the rest of the folder is in."""
+        path = folder / MANIFEST_FILE
+        try:
+            content = path.read_bytes()
+            version = _Header.model_validate_json(content).format_version
+            if version > FORMAT_VERSION:
+                raise ModelError(
+                    f"{folder} has model format {version}, and this dialog-nlu reads up to format {FORMAT_VERSION}: "
+                    "upgrade dialog-nlu"
+                )
+            return cls.model_validate_json(content), content
+        except OSError as error:
+            raise ModelError(f"{folder} is not a model folder: cannot read {path} ({error.strerror})") from error
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ModelError(f"{path} is damaged: {'.'.join(map(str, first['loc']))} {first['msg']}") from error
+
+
+class _Header(BaseModel):
+    format_version: int = Field(ge=1)
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""The calls of IntentService, apart from any transport."""

@@ -1,0 +1,1 @@
+"""Fits confidence and the thresholds of a trained network, on validation data."""

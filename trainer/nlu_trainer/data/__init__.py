@@ -1,0 +1,1 @@
+"""Conversations to training data: labels, the validation split, windows, samplers and augmentation."""

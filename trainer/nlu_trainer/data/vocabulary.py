@@ -1,0 +1,121 @@
+"""The words that a model knows: the spelling corrector's lexicon, and the tokenizer and table of a word-level RMCNN."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import torch
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
+from torch import Tensor
+
+from nlu_server.model.spelling import WORD, Speller
+from nlu_server.model.tokenizer import is_whole
+from nlu_trainer.data.word_vectors import read_word_vectors
+from nlu_trainer.recipe import RmcnnSettings
+
+_LEXICON_WORDS = 5_000
+# Typed without the apostrophe these are one edit from other words: "dont" must never become "done", nor "cant" "want".
+_NEGATIONS = "do does did is are was were has have had could would should must need ca wo ai sha"
+# A name in this many different texts is more likely a product's or a place's than a customer's.
+_COMMON_NAME = 5
+# The speller leaves these alone, and they can spell out a person.
+_ADDRESS = re.compile(r"(?<!\S)\S*(?:@|://)\S*")
+_SENTENCE_END = re.compile(r"[.!?:\n]")
+
+# No word looks like these, since a bracket is a word by itself.
+_MARKERS = _PADDING, _UNKNOWN, _START, _END = "[PAD]", "[UNK]", "[START]", "[END]"
+# As GloVe's words were cut: "don't" is "do" and "n't".
+_WORD = r"\w+?(?=n't\b)|n't\b|(?<=\w)'\w+|\w+|[^\w\s]"
+_MOST_WORDS = 50_000
+_FRESH_SCALE = 0.4
+
+
+def make_lexicon(texts: Sequence[str], tokenizer: Tokenizer) -> list[str]:
+    """Words that recur or that the tokenizer knows, so that a slip is not among them, and as few names as can be.
+
+    Only alphabets with letter case take part. In the others one character is too much of a word.
+    """
+    texts = [_ADDRESS.sub(" ", text) for text in texts]
+    counts = Counter(word for text in texts for word in WORD.findall(text.lower()))
+    whole = partial(is_whole, tokenizer)
+    words = [
+        word
+        for word in commonest(counts, 2 * _LEXICON_WORDS)
+        if all(letter.islower() or letter == "'" for letter in word) and (counts[word] > 1 or whole(word))
+    ]
+    words = list(dict.fromkeys([*(f"{verb}n't" for verb in _NEGATIONS.split()), *words]))
+    names = _rare_names(texts).intersection(words)
+    while True:
+        lexicon = [word for word in words if word not in names][:_LEXICON_WORDS]
+        speller = Speller(lexicon, whole)
+        # A name has to stay if it would otherwise be taken for a typo.
+        if not (needed := {name for name in names if speller.mend(name) != name}):
+            return lexicon
+        names -= needed
+
+
+def commonest(counts: Counter[str], most: int) -> list[str]:
+    """Ties are shuffled, since rare words in the order of their first use spell out their sentences."""
+    return sorted(counts, key=lambda word: (-counts[word], zlib.crc32(word.encode()), word))[:most]
+
+
+def _rare_names(texts: Sequence[str]) -> set[str]:
+    """Words that are never in lower case, and have a capital that the start of a sentence does not explain."""
+    uses: Counter[str] = Counter()
+    names: set[str] = set()
+    ordinary: set[str] = set()
+    for text in set(texts):
+        uses.update(set(WORD.findall(text.lower())))
+        for sentence in _SENTENCE_END.split(text):
+            words = WORD.findall(sentence)
+            ordinary.update(word for word in words if word.islower())
+            capitalised = [word for word in words if word[0].isupper() and not word.isupper()]
+            # "Ana Silva" is all name.
+            skips_first = capitalised[:1] == words[:1] and not 1 < len(capitalised) == len(words)
+            names.update(word.lower() for word in capitalised[skips_first:])
+    return {name for name in names - ordinary if uses[name] < _COMMON_NAME}
+
+
+def make_words(texts: Sequence[str], settings: RmcnnSettings) -> tuple[Tokenizer, Tensor]:
+    """The words are those that recur in the texts, and the file's commonest and those that the texts use.
+
+    A word that occurs once and has no vector is unknown, so that the unknown word is learnt too.
+    """
+    splitter = _tokenizer([])
+    counts = Counter(
+        word
+        for text in texts
+        for word, _ in splitter.pre_tokenizer.pre_tokenize_str(splitter.normalizer.normalize_str(text))
+    )
+    known = read_word_vectors(Path(settings.word_vectors), counts, _MOST_WORDS) if settings.word_vectors else {}
+    recurring = [word for word in commonest(counts, _MOST_WORDS) if counts[word] > 1]
+    words = [word for word in dict.fromkeys([*known, *recurring]) if word not in _MARKERS]
+    if not known:
+        return _tokenizer(words), _FRESH_SCALE * torch.randn(len(_MARKERS) + len(words), settings.token_size)
+    vectors = torch.stack([torch.from_numpy(vector) for vector in known.values()])
+    table = vectors.std() * torch.randn(len(_MARKERS) + len(words), vectors.shape[1])
+    table[len(_MARKERS) : len(_MARKERS) + len(vectors)] = vectors
+    return _tokenizer(words), table
+
+
+def _tokenizer(words: Sequence[str]) -> Tokenizer:
+    numbers = {word: number for number, word in enumerate((*_MARKERS, *words))}
+    tokenizer = Tokenizer(models.WordLevel(numbers, unk_token=_UNKNOWN))
+    tokenizer.normalizer = normalizers.Sequence(
+        [
+            normalizers.NFKC(),
+            normalizers.Replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"),
+            normalizers.BertNormalizer(strip_accents=False),
+        ]
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WORD), "removed", invert=True)
+    tokenizer.post_processor = processors.BertProcessing((_END, numbers[_END]), (_START, numbers[_START]))
+    return tokenizer
+
+
+def unknown_share(tokenizer: Tokenizer, texts: Sequence[str]) -> float:
+    rows = [encoding.ids for encoding in tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)]
+    return sum(ids.count(_MARKERS.index(_UNKNOWN)) for ids in rows) / max(1, sum(map(len, rows)))

@@ -1,0 +1,1 @@
+"""Writes a model folder, and changes one that is saved."""

@@ -1,0 +1,131 @@
+"""Writes a model folder, all or nothing."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from safetensors import SafetensorError
+
+from nlu_data.turns import Conversation
+from nlu_server.errors import ModelError
+from nlu_server.model.digests import file_digest
+from nlu_server.model.format_1 import EXAMPLES_FILE, LATER_ENDINGS
+from nlu_server.model.manifest import CONTEXT_GRAPH, FUSION_GRAPH, MANIFEST_FILE, Manifest, graph_file
+from nlu_server.pipeline import Pipeline
+from nlu_trainer.calibration.torch_backend import TOKENIZER_FILES, in_memory, readers_by_file
+from nlu_trainer.export.onnx import write_checked
+from nlu_trainer.fit.setup import Start
+from nlu_trainer.folder.threshold import with_owners_threshold
+from nlu_trainer.folder.training_data import TRAINING_FILE, TrainingData
+from nlu_trainer.network.checkpoint import NETWORK_FILES, write_network
+from nlu_trainer.network.model import Network
+from nlu_trainer.progress import Reporter
+
+# What file managers leave in any folder that they show.
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def check_destination(folder: Path, data: TrainingData) -> None:
+    """Refuse a place that cannot be replaced, or that holds anything but a model."""
+    if folder.exists():
+        if not folder.is_dir():
+            raise ModelError(f"{folder} is a file: a model needs a folder")
+        if folder.samefile(Path.cwd()) or folder.resolve().is_mount():
+            raise ModelError(
+                f"{folder} is the working directory or a mount point, and a model replaces its whole folder: "
+                f"name a folder inside it, such as {folder / 'model'}"
+            )
+        if inside := [path for path, _ in data.sources if folder.resolve() in path.resolve().parents]:
+            raise ModelError(f"{inside[0]} is in {folder}, which the new model replaces: move it out first")
+        present = {path.name for path in folder.iterdir()} - _LITTER
+        own = {MANIFEST_FILE, *TOKENIZER_FILES.values(), *NETWORK_FILES, TRAINING_FILE, EXAMPLES_FILE}
+        own |= {graph_file(graph) for graph in ("rmcnn", "bert", CONTEXT_GRAPH, FUSION_GRAPH)}
+        # Other programs have a model.json or a tokenizer.json too.
+        holds_a_model = graph_file(CONTEXT_GRAPH) in present
+        if others := (present - own if holds_a_model else present):
+            raise ModelError(
+                f"{folder} holds {min(others)!r}, which is not part of a model and would be lost: "
+                "move it, or choose another folder"
+            )
+    with _beside(folder.resolve()):
+        pass
+
+
+def save(
+    network: Network,
+    manifest: Manifest,
+    start: Start,
+    data: TrainingData,
+    folder: Path,
+    validation: Sequence[Conversation],
+    reporter: Reporter,
+) -> Manifest:
+    """Write the model beside `folder`, prove that it loads, and only then put it in place.
+
+    `validation` is data that the network was not trained on, by which BERT's precision is chosen.
+    """
+    named, folder = folder, folder.resolve()
+    with _beside(folder) as scratch:
+        new = scratch / "new"
+        new.mkdir()
+        manifest = write_checked(network, in_memory(network.cpu(), start, manifest), validation, new, reporter)
+        (new / TRAINING_FILE).write_bytes(data.record(folder))
+        manifest = _write(network, manifest, start, new)
+        # As late as can be, since the owner may have set it while training ran.
+        manifest = with_owners_threshold(manifest, named, reporter).versioned()
+        (new / MANIFEST_FILE).write_bytes(manifest.to_json())
+        Pipeline.load(new).warm_up()
+        try:
+            check_destination(folder, data)
+            _keep_access(folder, new)
+            _swap(new, folder, scratch / "old")
+        except (ModelError, OSError) as error:
+            # The training is worth more than the name.
+            kept = new.rename(folder.with_name(scratch.name.removeprefix(".") + "-new"))
+            raise ModelError(f"the new model is in {kept}, because it could not replace {folder}: {error}") from error
+    return manifest
+
+
+def _keep_access(old: Path, new: Path) -> None:
+    """An owner may have closed the folder or a file to others, or opened them to a server's group."""
+    for path in (*new.iterdir(), new):
+        if (before := old / path.relative_to(new)).exists():
+            # Not every system has groups, and not every user may give a file to one.
+            with suppress(AttributeError, OSError):
+                os.chown(path, -1, before.stat().st_gid)
+            shutil.copymode(before, path)
+
+
+def _swap(new: Path, folder: Path, old: Path) -> None:
+    try:
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+
+
+def _write(network: Network, manifest: Manifest, start: Start, folder: Path) -> Manifest:
+    """Add the tokenizers and the weights, and return the manifest with every file's digest."""
+    for name, reader in readers_by_file(start).items():
+        reader.tokenizer.save(str(folder / name), pretty=False)
+    write_network(network, folder)
+    for path in map(folder.joinpath, manifest.serving_files):
+        with path.open("ab") as file:
+            file.write(LATER_ENDINGS[path.suffix])
+    return manifest.model_copy(update={"files": {path.name: file_digest(path) for path in sorted(folder.iterdir())}})
+
+
+@contextmanager
+def _beside(folder: Path) -> Iterator[Path]:
+    """A scratch folder on the same file system, so that a rename out of it is atomic."""
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
+            yield Path(scratch)
+    except (OSError, SafetensorError) as error:
+        raise ModelError(f"cannot write {folder}: {error}") from error

@@ -1,0 +1,127 @@
+"""Where a model's training examples are. Its folder holds none of them, so the report reads them from there."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import repeat
+from pathlib import Path
+from typing import NamedTuple
+
+from nlu_data.corpus import distinct_sources
+from nlu_data.errors import DataError
+from nlu_data.readers.detect import read_records
+from nlu_data.readers.options import DEFAULTS, ReadOptions
+from nlu_data.readers.rows import rows_of
+from nlu_data.readers.source import STANDARD_INPUT, Source
+from nlu_data.turns import Conversation, Example
+from nlu_server.model.digests import checked
+from nlu_server.model.format_1 import EXAMPLES_FILE
+from nlu_server.model.manifest import Manifest
+
+TRAINING_FILE = "training.json"
+
+_NAME_THEM = "name the training files with --training-data"
+
+
+class TrainingExample(NamedTuple):
+    text: str
+    intent: str | None
+    # Its file, without the folders above what the user named, and its line.
+    place: str
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """The files, folders or pipes that a model is trained on, each with its conversations."""
+
+    sources: Sequence[tuple[Path, Sequence[Conversation]]] = ()
+    options: ReadOptions = DEFAULTS
+
+    def record(self, folder: Path) -> bytes:
+        """The content of `TRAINING_FILE`, for a model that will be in `folder`."""
+        # Speakers' names may be people's, and neither they nor the order of turns changes an example.
+        options = asdict(replace(self.options, speaker_roles=(), order_by=None))
+        sources = [
+            {"paths": _paths(path, folder), "sha256": _digest(turn for turns in conversations for turn in turns)}
+            for path, conversations in self.sources
+        ]
+        named = {name: value for name, value in options.items() if value}
+        return json.dumps({"sources": sources, "read_options": named}, indent=2).encode()
+
+
+def training_examples(
+    folder: Path, manifest: Manifest, named: Sequence[Path] = (), options: ReadOptions = DEFAULTS
+) -> list[TrainingExample]:
+    """The examples of the `named` files, or else those that the model was trained on. Raises `UserError`.
+
+    Files are read as they were for training. `options` are for a model that has no record of that.
+    """
+    sources = []
+    if TRAINING_FILE in manifest.files and (folder / TRAINING_FILE).exists():
+        with checked(folder, [TRAINING_FILE], manifest.files):
+            record = json.loads((folder / TRAINING_FILE).read_bytes())
+        if sources := record["sources"]:
+            options = ReadOptions(**record["read_options"])
+    if named:
+        return [example for path in distinct_sources(named) for example in _read(path, options)]
+    if sources:
+        return [example for source in sources for example in _find(source["paths"], source["sha256"], folder, options)]
+    if TRAINING_FILE not in manifest.files and (folder / EXAMPLES_FILE).exists():
+        return list(_read(folder / EXAMPLES_FILE, DEFAULTS))
+    raise DataError(f"the model's folder does not say what it was trained on: {_NAME_THEM}")
+
+
+def _paths(path: Path, folder: Path) -> list[str]:
+    """As it was typed, from the model's folder, and in full: one of them outlasts most moves. A pipe has none."""
+    if path == STANDARD_INPUT or not _can_be_read_again(path):
+        return []
+    # Its own name stays even if it is a link, since a name tells the format.
+    full = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    paths = [str(path), str(full)]
+    if full.anchor == folder.anchor:
+        paths.insert(1, os.path.relpath(full, folder))
+    return list(dict.fromkeys(paths))
+
+
+def _find(paths: Sequence[str], digest: str, folder: Path, options: ReadOptions) -> list[TrainingExample]:
+    if not paths:
+        raise DataError(f"the model was trained on data from a pipe: {_NAME_THEM}")
+    candidates = dict.fromkeys(base / path for path in paths for base in (Path(), folder))
+    present = list(filter(_can_be_read_again, candidates))
+    for path in present:
+        try:
+            examples = list(_read(path, options))
+        except DataError:
+            continue
+        if _digest(examples) == digest:
+            return examples
+    state = "has changed since the model was trained" if present else "is no longer where it was"
+    raise DataError(f"{Path(paths[-1]).name} {state}: {_NAME_THEM}")
+
+
+def _can_be_read_again(path: Path) -> bool:
+    # Unlike `Path`'s, these take a folder that may not be entered for a no.
+    return os.path.isfile(path) or os.path.isdir(path)  # noqa: PTH112, PTH113
+
+
+def _read(path: Path, options: ReadOptions) -> Iterator[TrainingExample]:
+    options = replace(options, order_by=None, file_order=True)
+    source = Source.at(path, options)
+    # Only a record knows which file of a folder or an archive it is from.
+    holds_files = path.is_dir() or path.suffix.lower() == ".zip"
+    parts = (record.part for record in read_records(Source.at(path, options))) if holds_files else repeat("")
+    for row, part in zip(rows_of(source, with_intents=True), parts, strict=False):
+        if row.problem:
+            raise source.error(row.line, row.problem)
+        if row.intent:
+            # Dialogflow's phrases have numbers and no lines.
+            place = f"{part.removeprefix('in ') or source.path.name}, line {row.line}"
+            yield TrainingExample(row.text, row.intent, part if source.format == "dialogflow" else place)
+
+
+def _digest(examples: Iterable[Example | TrainingExample]) -> str:
+    """Of the labelled texts and not of a file's bytes, so that it serves a folder too, and outlasts reformatting."""
+    pairs = sorted({(example.intent, example.text) for example in examples if example.intent})
+    return hashlib.sha256(json.dumps(pairs).encode()).hexdigest()

@@ -1,1 +1,0 @@
-"""The encoders' own functions and weights, computed on real tokens alone: on a CPU, padding costs as much as text."""
