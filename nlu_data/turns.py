@@ -28,15 +28,15 @@ class Example(NamedTuple):
 Conversation = list[Example]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True, eq=False)
 class Turn:
-    """What one speaker said."""
+    """What one speaker said. It takes keywords only, and two turns are equal only if they are the same turn."""
 
     text: str
     speaker: str = ""
     context_only: bool = False
     allowed_intents: Sequence[str] = ()
-    # Left by the pipeline, so that the turn is encoded once however often it is context. Valid for that model only.
+    # The turn's embedding, which the pipeline caches here. Valid for that network only.
     vector: bytes | None = None
 
 

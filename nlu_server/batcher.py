@@ -1,9 +1,9 @@
-"""Gathers single requests into batches."""
+"""Dynamic batching: gathers single requests into batches."""
 
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Sequence, Sized
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Generic, TypeVar
 
 from nlu_server.errors import UnavailableError
@@ -11,31 +11,37 @@ from nlu_server.errors import UnavailableError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# A message that is already waiting is handed over sooner than this, in seconds. The loop's timers count whole
-# milliseconds, which is longer than a lone turn takes, so a lull is polled for.
-_LULL = 0.0002
-# Once a crowd is this share of an ample batch, turns queue for longer than a timer takes, and polling wastes the core.
-_LARGE_CROWD = 0.3
-_TICK = 0.001
-# Or a steady flow that never lulls would hold every turn until its batch was ample.
-_LONGEST_WAIT = 0.006
+# Under load a batch starts when no item has come for this long, which means that gRPC has no backlog left. The event
+# loop's timers count whole milliseconds, which is longer than a lone turn takes, so the queue is polled.
+_IDLE_SECONDS = 0.0002
+# At this share of the target size, items queue for longer than a timer takes, and polling would waste the core.
+_HEAVY_LOAD = 0.3
+_TIMER_SECONDS = 0.001
+# Or a steady flow would hold every item until its batch had the target size.
+_MAX_WAIT_SECONDS = 0.006
 
 
 class Batcher(Generic[Item, Result]):
     """Runs whatever has arrived as soon as it can, so that batches grow with the load.
 
-    Where each run has a cost of its own, `ample` is the size that makes up for it. A smaller batch does not start
-    beside another and, if the last had company, waits out a rush.
+    Where each run has a fixed cost, `target_size` is the size that makes up for it. A smaller batch does not start
+    beside another and, under load, waits briefly for more items. gRPC hands over a stream's messages one at a time, so
+    without that wait even a long backlog would be run two or three turns at a time. A lone item never waits.
     """
 
     def __init__(
-        self, run: Callable[[list[Item]], Awaitable[Sequence[Result]]], max_size: int, concurrency: int, ample: int = 1
+        self,
+        run: Callable[[list[Item]], Awaitable[Sequence[Result]]],
+        max_size: int,
+        concurrency: int,
+        target_size: int = 1,
     ) -> None:
         self._run = run
-        self._ample = ample
-        self._crowd = 0
         self._max_size = max_size
         self._concurrency = concurrency
+        self._target_size = target_size
+        # The last batch, and what waited behind it.
+        self._recent_load = 0
         self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
         self._workers: set[asyncio.Task[None] | None] = set()
 
@@ -44,7 +50,7 @@ class Batcher(Generic[Item, Result]):
         loop = asyncio.get_running_loop()
         future: asyncio.Future[Result] = loop.create_future()
         self._waiting.append((item, future))
-        if not self._workers or (len(self._workers) < self._concurrency and len(self._waiting) >= self._ample):
+        if not self._workers or (len(self._workers) < self._concurrency and len(self._waiting) >= self._target_size):
             self._workers.add(loop.create_task(self._work()))
         return future
 
@@ -59,17 +65,30 @@ class Batcher(Generic[Item, Result]):
     async def _work(self) -> None:
         try:
             while self._waiting:
-                await wait_out(self._waiting, self._ample, self._crowd)
+                if self._recent_load > 1:
+                    await self._wait_for_batch()
                 taken = [self._waiting.popleft() for _ in range(min(self._max_size, len(self._waiting)))]
                 if batch := [member for member in taken if not member[1].cancelled()]:
-                    await self._settle(batch)
-                    self._crowd = len(batch) + len(self._waiting)
-                if len(self._workers) > 1 and len(self._waiting) < self._ample:
+                    await self._run_batch(batch)
+                    self._recent_load = len(batch) + len(self._waiting)
+                if len(self._workers) > 1 and len(self._waiting) < self._target_size:
                     return
         finally:
             self._workers.discard(asyncio.current_task())
 
-    async def _settle(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
+    async def _wait_for_batch(self) -> None:
+        """Return once the queue stops growing or has the target size, or at the longest wait."""
+        pause = _TIMER_SECONDS if self._recent_load >= _HEAVY_LOAD * self._target_size else 0
+        size, until, latest = 0, 0.0, time.perf_counter() + _MAX_WAIT_SECONDS
+        while len(self._waiting) < self._target_size:
+            now = time.perf_counter()
+            if len(self._waiting) != size:
+                size, until = len(self._waiting), min(now + _IDLE_SECONDS, latest)
+            if now >= until:
+                return
+            await asyncio.sleep(pause)
+
+    async def _run_batch(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
         try:
             results = await self._run([item for item, _ in batch])
         except UnavailableError as error:
@@ -82,7 +101,7 @@ class Batcher(Generic[Item, Result]):
                 return
             # One item may be to blame, and it must fail alone.
             for member in batch:
-                await self._settle([member])
+                await self._run_batch([member])
         else:
             for (_, future), result in zip(batch, results, strict=True):
                 if not future.done():
@@ -93,21 +112,3 @@ def _fail(futures: Iterable[asyncio.Future[Result]], error: Exception) -> None:
     for future in futures:
         if not future.done():
             future.set_exception(error)
-
-
-async def wait_out(queue: Sized, ample: int, crowd: int) -> None:
-    """Return at the first lull in the queue's growth, once it is ample, or when the wait is too long.
-
-    `crowd` counts the last batch and what waited behind it.
-    """
-    if crowd <= 1:
-        return
-    pause = _TICK if crowd >= _LARGE_CROWD * ample else 0
-    size, until, latest = 0, 0.0, time.perf_counter() + _LONGEST_WAIT
-    while len(queue) < ample:
-        now = time.perf_counter()
-        if len(queue) != size:
-            size, until = len(queue), min(now + _LULL, latest)
-        if now >= until:
-            return
-        await asyncio.sleep(pause)

@@ -26,7 +26,7 @@ class LocalModel:
         """Label many in batches, which is faster. One that is invalid has a `Refusal` in its place."""
         if isinstance(texts, str):
             raise DataError("texts must be a list of strings: for one string, call `label`")
-        answers = self._pipeline.label_runs([Run([Turn(text)]) for text in texts], self._ranking_size)
+        answers = self._pipeline.label_runs([Run([Turn(text=text)]) for text in texts], self._ranking_size)
         return [label for [label] in answers]
 
     def conversation(self) -> Dialogue:

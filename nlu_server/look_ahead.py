@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nlu_data.turns import Label, Refusal, Run
+from nlu_data.turns import Label, Refusal, Run, Turn
 from nlu_server.errors import ModelError
+from nlu_server.model.context import Window
 from nlu_server.model.decision import Scores
-from nlu_server.model.encoders import Window
 from nlu_server.pipeline import RANKING_SIZE, Pipeline, with_refusals
 
 
@@ -21,7 +21,6 @@ class LookAhead:
                 "such as by `--preset seq2seq`"
             )
         self._pipeline = pipeline
-        self.problem = pipeline.problem
 
     @property
     def window(self) -> int:
@@ -30,6 +29,13 @@ class LookAhead:
     @property
     def roles(self) -> tuple[str, ...]:
         return self._pipeline.roles
+
+    @property
+    def call_turns(self) -> int:
+        return self._pipeline.call_turns
+
+    def problem(self, turn: Turn) -> str | None:
+        return self._pipeline.problem(turn)
 
     def label_runs(self, runs: Sequence[Run], ranking_size: int = RANKING_SIZE) -> list[list[Label | Refusal]]:
         pipeline = self._pipeline
@@ -48,12 +54,13 @@ class LookAhead:
     def _label(self, windows: Sequence[Window], places: Sequence[int], ranking_size: int) -> list[Label]:
         pipeline = self._pipeline
         turns = [window[place] for window, place in zip(windows, places, strict=True)]
-        truncated = pipeline.encoders.fill(turns, windows)
-        outputs = pipeline.read_context(windows)[2].reshape(len(turns), self.window, -1)[np.arange(len(turns)), places]
-        scores = Scores.of(outputs[:, :-1], outputs[:, -1:], pipeline.manifest.calibration)
+        truncated = pipeline.embed(turns, windows)
+        states = pipeline.run_context(windows)["state"].reshape(len(turns), self.window, -1)
+        own = states[np.arange(len(turns)), places]
+        scores = Scores.of({"logits": own[:, :-1], "nearness": own[:, -1:]}, pipeline.manifest.calibration)
         return [
-            Label(None, truncated=id(turn) in truncated)
+            Label(None, truncated=truncated[row])
             if pipeline.is_context_only(turn)
-            else pipeline.answer(turn, scores, row, ranking_size, id(turn) in truncated)
+            else pipeline.answer(turn, scores, row, ranking_size, truncated[row])
             for row, turn in enumerate(turns)
         ]

@@ -23,7 +23,12 @@ _COUNTERS = {
 
 
 def turn_of(request: pb.Turn) -> Turn:
-    return Turn(request.text, request.speaker, request.context_only, tuple(request.allowed_intents))
+    return Turn(
+        text=request.text,
+        speaker=request.speaker,
+        context_only=request.context_only,
+        allowed_intents=tuple(request.allowed_intents),
+    )
 
 
 def prediction_of(label: Label, request: pb.Turn, turn_number: int, model_version: str) -> pb.Prediction:

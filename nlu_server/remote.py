@@ -9,7 +9,7 @@ import nlu_client
 from nlu_client import Client, ClientError, Prediction, Tls
 from nlu_data.errors import UserError
 from nlu_data.turns import Label, Refusal, Run, Turn
-from nlu_server.limits import Limits
+from nlu_server.limits import Limits, unknown_intent_problem
 
 # A wrong address should be reported soon. Once the server has answered, it gets the SDK's full patience.
 CONNECT_TIMEOUT = 5.0
@@ -40,6 +40,13 @@ class RemoteLabeller:
     def roles(self) -> tuple[str, ...]:
         return self._info.roles
 
+    @property
+    def call_turns(self) -> int:
+        return 128
+
+    def problem(self, turn: Turn) -> str | None:
+        return self._limits.turn_problem(turn) or unknown_intent_problem(turn, self._info.intents)
+
     def label_runs(self, runs: Sequence[Run], ranking_size: int) -> list[list[Label | Refusal]]:
         with _as_user_error():
             answers = self._client.label_runs([self._flatten(run) for run in runs], ranking_size=ranking_size)
@@ -59,7 +66,7 @@ class RemoteLabeller:
         if isinstance(result, Prediction):
             return _label(result)
         # A turn that no message can carry is refused by the SDK, in other words than the pipeline's.
-        return Refusal(self._limits.turn_problem(turn, self._info.intents) or str(result))
+        return Refusal(self.problem(turn) or str(result))
 
 
 def _label(result: Prediction) -> Label:

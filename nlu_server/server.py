@@ -14,12 +14,12 @@ from prometheus_client.registry import Collector
 from nlu_data.cores import usable_cores
 from nlu_data.errors import UserError
 from nlu_server.allocator import share_one_arena
-from nlu_server.conversations.log import Ledger
-from nlu_server.inference.reloader import Models
-from nlu_server.inference.scheduler import Workers
+from nlu_server.conversations.log import ConversationLog
+from nlu_server.inference.reloader import ModelReloader
+from nlu_server.inference.scheduler import ThreadPools
 from nlu_server.logs import start_logging
 from nlu_server.processes.resources import process_count, reserved_ports
-from nlu_server.processes.supervisor import Line, Supervisor
+from nlu_server.processes.supervisor import Supervisor, WorkerPipe
 from nlu_server.rpc.health import Health
 from nlu_server.rpc.listeners import listen, listen_for_probes
 from nlu_server.service.calls import Service
@@ -48,7 +48,7 @@ def serve(settings: Settings) -> None:
     if processes == 1:
         uvloop.run(_serve(settings, threads, None))
         return
-    with closing(Supervisor(processes, lambda line: uvloop.run(_serve(settings, threads, line)))) as supervisor:
+    with closing(Supervisor(processes, lambda pipe: uvloop.run(_serve(settings, threads, pipe)))) as supervisor:
         supervisor.wait_for_models()
         with reserved_ports(settings) as ports:
             supervisor.start_listening(ports)
@@ -56,8 +56,8 @@ def serve(settings: Settings) -> None:
         supervisor.watch(settings.drain_timeout)
 
 
-async def _serve(settings: Settings, threads: int, line: Line | None) -> None:
-    """Be the whole server or, with a line to a supervisor, one of its processes."""
+async def _serve(settings: Settings, threads: int, pipe: WorkerPipe | None) -> None:
+    """Be the whole server or, with a pipe to a supervisor, one of its processes."""
     loop = asyncio.get_running_loop()
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -66,15 +66,17 @@ async def _serve(settings: Settings, threads: int, line: Line | None) -> None:
     async with AsyncExitStack() as stack:
         store = _open_store(settings)
         stack.push_async_callback(store.close)
-        workers = Workers(threads, use_loop=not settings.triton)
-        stack.callback(workers.close)
-        models = Models(settings, workers)
+        pools = ThreadPools(threads, use_loop=not settings.triton)
+        stack.callback(pools.close)
+        models = ModelReloader(settings, pools)
         loop.add_signal_handler(signal.SIGHUP, models.reload)
-        service = Service(settings, models, Ledger(store, settings.conversation_ttl, settings.cache_mb * MEGABYTE))
+        service = Service(
+            settings, models, ConversationLog(store, settings.conversation_ttl, settings.cache_mb * MEGABYTE)
+        )
         health = Health(store.check, models.check)
         await health.start()
 
-        ports, shared = (line.wait_for_ports(), True) if line else (settings.call_ports, False)
+        ports, shared = (pipe.wait_for_ports(), True) if pipe else (settings.call_ports, False)
         listeners = {"port": listen(settings, ports["port"], shared, service, health)}
         if "health_port" in ports:
             listeners["health_port"] = listen_for_probes(settings.endpoint(ports["health_port"]), shared, health)
@@ -90,8 +92,8 @@ async def _serve(settings: Settings, threads: int, line: Line | None) -> None:
         for listener in listeners.values():
             await listener.server.start()
             stack.push_async_callback(listener.server.stop, _FLUSH_SECONDS)
-        if line:
-            line.report_listening()
+        if pipe:
+            pipe.report_listening()
         else:
             _announce(settings, ports, 1, prometheus_client.REGISTRY)
         # What the imports made lives for ever, and each full collection would stall every turn to look at it.
@@ -118,10 +120,10 @@ def _open_store(settings: Settings) -> Store:
         return MemoryStore(settings.conversation_ttl, settings.memory_store_mb * MEGABYTE)
     # redis-py costs time and memory to import.
     from nlu_server.stores.redis import RedisStore
-    from nlu_server.stores.redis_connections import open_link
+    from nlu_server.stores.redis_connections import open_connection
 
-    link = open_link(settings.redis, settings.redis_password, settings.redis_timeout)
-    return RedisStore(link, settings.redis_prefix, settings.conversation_ttl)
+    connection = open_connection(settings.redis, settings.redis_password, settings.redis_timeout)
+    return RedisStore(connection, settings.redis_prefix, settings.conversation_ttl)
 
 
 def _announce(settings: Settings, ports: dict[str, int], processes: int, metrics: Collector) -> None:

@@ -19,9 +19,13 @@ def pipeline(example_model):
 
 
 def answer(pipeline, question, reply):
-    return pipeline.label([[Turn(question, "bot"), Turn(reply, "user")] if question else [Turn(reply, "user")]])[
-        0
-    ].intent
+    return pipeline.label(
+        [
+            [Turn(text=question, speaker="bot"), Turn(text=reply, speaker="user")]
+            if question
+            else [Turn(text=reply, speaker="user")]
+        ]
+    )[0].intent
 
 
 def test_the_demo_prints_the_conversation_and_labels_that_the_readme_shows(example_model):

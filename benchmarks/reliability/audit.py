@@ -73,5 +73,7 @@ def harms_in_store(script: Sequence[Said], readings: Sequence[Sequence[Said]]) -
 
 
 def _undisturbed(pipeline: Pipeline, script: Sequence[Said]) -> list[Label]:
-    [labels] = pipeline.label_runs([Run([Turn(said.text, said.speaker) for said in script])], ranking_size=0)
+    [labels] = pipeline.label_runs(
+        [Run([Turn(text=said.text, speaker=said.speaker) for said in script])], ranking_size=0
+    )
     return [label for label in labels if isinstance(label, Label)]

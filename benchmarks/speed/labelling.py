@@ -8,7 +8,7 @@ from statistics import fmean
 from benchmarks.speed.bench import FEW_SHOT, Bench, Measured
 from benchmarks.speed.costs import median_cost, run
 from benchmarks.speed.workload import conversations_of, write_rows
-from benchmarks.trials.trial import Figures
+from benchmarks.trials.trial import Figures, without_gate
 from harness.servers import CLI
 from nlu_data.turns import Label, Run, Turn
 from nlu_server.pipeline import Pipeline
@@ -50,8 +50,8 @@ def _measure(bench: Bench, task: str) -> Figures:
 
 def _without_gate(bench: Bench, corpus: str) -> float:
     workload = bench.workload(corpus)
-    runs = [Run([Turn(row.text, row.speaker) for row in rows]) for rows in conversations_of(workload.rows)]
+    runs = [Run([Turn(text=row.text, speaker=row.speaker) for row in rows]) for rows in conversations_of(workload.rows)]
     pipeline = Pipeline.load(bench.model(corpus))
     with closing(pipeline.backend):
-        labels = workload.of_counted(chain.from_iterable(pipeline.without_gate().label_runs(runs, 1)))
+        labels = workload.of_counted(chain.from_iterable(without_gate(pipeline).label_runs(runs, 1)))
     return workload.accuracy(label.ranking[0][0] if isinstance(label, Label) else None for label in labels)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from benchmarks.trials.distortions import distorted, first_half, one_typo, stripped
-from benchmarks.trials.trial import Figures, Material
+from benchmarks.trials.trial import Figures, Material, without_gate
 from nlu_data.results import Result, label_examples
 from nlu_data.scoring import FIGURE_NAMES, calibration_error, confidence_bins, score
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Labeller
@@ -19,7 +19,7 @@ def thorough(material: Material) -> Figures:
     """Also beside BERT on every turn, on spoilt text, and with context taken away."""
     figures, results = _plain(material)
     pipeline, test = material.pipeline, material.test
-    careful = label_examples(pipeline.without_gate(), test).examples
+    careful = label_examples(without_gate(pipeline), test).examples
     passed = [own.served != OUT_OF_SCOPE for own, other in zip(results, careful, strict=True) if _rejects(other)]
     figures |= {"without_gate": _top_ranked(careful), "let_through": fmean(passed) if passed else None}
     figures["stripped"] = _accuracy(pipeline, distorted(test, stripped))

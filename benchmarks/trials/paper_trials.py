@@ -61,7 +61,7 @@ def per_sequence(material: Material) -> Figures:
         labellers["_ahead"] = LookAhead(material.pipeline)
     figures = {}
     for suffix, labeller in labellers.items():
-        runs = [Run([Turn(turn.text, turn.speaker) for turn in turns]) for turns in material.test]
+        runs = [Run([Turn(text=turn.text, speaker=turn.speaker) for turn in turns]) for turns in material.test]
         right = [
             [
                 isinstance(label, Label) and label.intent == turn.intent

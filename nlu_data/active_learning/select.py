@@ -59,7 +59,7 @@ def with_context(answered: Iterable[tuple[Row, Answer]], turns: int) -> Iterator
             context: list[Turn] = []
             if row.conversation_id and turns:
                 context = histories.take(row.conversation_id)
-                histories.put(row.conversation_id, [*context, Turn(row.text, row.speaker)][-turns:])
+                histories.put(row.conversation_id, [*context, Turn(text=row.text, speaker=row.speaker)][-turns:])
             yield Candidate(row, position, context, answer)
 
 

@@ -88,7 +88,7 @@ def _by_conversation(rows: Sequence[Row], histories: Histories, uses_context: bo
         if row.problem:
             continue
         key = row.conversation_id if uses_context and row.conversation_id else position
-        turn = Turn(row.text, row.speaker)
+        turn = Turn(text=row.text, speaker=row.speaker)
         if stretch := stretches.get(key):
             stretch.turns.append(turn)
             stretch.positions.append(position)

@@ -71,8 +71,8 @@ class Chat:
     def _parse(self, line: str) -> Turn:
         named = _SPEAKER.match(line)
         if not named:
-            return Turn(line, self._speaker)
-        return Turn(line[named.end() :], named[1], context_only=named[1].casefold() in self._context_only)
+            return Turn(text=line, speaker=self._speaker)
+        return Turn(text=line[named.end() :], speaker=named[1], context_only=named[1].casefold() in self._context_only)
 
     def _answer(self, turn: Turn) -> bool:
         try:

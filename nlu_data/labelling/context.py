@@ -42,7 +42,7 @@ class Histories:
         if not found:
             return []
         self._room, self._reserve = self._room + self._reserve, 0
-        return [Turn(text, speaker) for text, speaker in orjson.loads(found[0][0])]
+        return [Turn(text=text, speaker=speaker) for text, speaker in orjson.loads(found[0][0])]
 
     def put(self, conversation_id: str, turns: list[Turn]) -> None:
         size = _OVERHEAD_BYTES + len(conversation_id)
@@ -90,7 +90,8 @@ class Futures:
     def after(self, conversation_id: str, most: int) -> list[Turn]:
         """A conversation's first turns in the chunks after the one last yielded."""
         query = "SELECT text, speaker FROM turn WHERE id = ? AND chunk > ? ORDER BY chunk, rowid LIMIT ?"
-        return [Turn(*found) for found in self._turns.run(query, conversation_id, self._current, most)]
+        found = self._turns.run(query, conversation_id, self._current, most)
+        return [Turn(text=text, speaker=speaker) for text, speaker in found]
 
     def close(self) -> None:
         self._chunks.close()

@@ -18,7 +18,7 @@ class Dialogue:
 
     def say(self, speaker: str, text: str, *, context_only: bool = False, allowed_intents: Sequence[str] = ()) -> Label:
         """Label a turn, and keep it as context."""
-        turn = Turn(text, speaker, context_only, allowed_intents)
+        turn = Turn(text=text, speaker=speaker, context_only=context_only, allowed_intents=allowed_intents)
         with self._lock:
             label = self._label(turn)
             self._history = [*self._history, turn][-self._labeller.window :]
@@ -27,7 +27,7 @@ class Dialogue:
     def interim(self, speaker: str, text: str, *, allowed_intents: Sequence[str] = ()) -> Label:
         """Label a partial transcript, and keep nothing."""
         with self._lock:
-            return self._label(Turn(text, speaker, allowed_intents=allowed_intents))
+            return self._label(Turn(text=text, speaker=speaker, allowed_intents=allowed_intents))
 
     def _label(self, turn: Turn) -> Label:
         [[label]] = self._labeller.label_runs([Run([turn], self._history)], self._ranking_size)

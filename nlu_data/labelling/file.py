@@ -69,4 +69,4 @@ def label_file(
 
 def _screened(rows: Iterable[Row], labeller: _Screening) -> Iterator[Row]:
     for row in rows:
-        yield row._replace(problem=row.problem or labeller.problem(Turn(row.text, row.speaker)))
+        yield row._replace(problem=row.problem or labeller.problem(Turn(text=row.text, speaker=row.speaker)))

@@ -1,7 +1,7 @@
 """Runs a model folder's ONNX graphs in this process."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 # ONNX Runtime reports its use to Microsoft unless it is told not to before it loads.
@@ -11,8 +11,8 @@ import onnxruntime
 
 from nlu_server.allocator import give_back_free_memory
 from nlu_server.errors import ModelError
-from nlu_server.model.graphs import Array, Grouping
-from nlu_server.model.manifest import BERT_GRAPH, CONTEXT_GRAPH, Manifest, graph_file
+from nlu_server.model.graphs import BERT_GRAPH, CONTEXT_GRAPH, SIGNATURES, Array, Grouping, Tensors, graph_file
+from nlu_server.model.manifest import Manifest
 
 # On the CPU these fused operators are slower than their parts: the first by five times.
 _SLOWER_FUSED = ["SkipLayerNormFusion", "BiasGeluFusion"]
@@ -33,9 +33,9 @@ class OnnxBackend:
     def grouping(self, graph: str) -> Grouping:
         return self._groupings.get(graph, _LIGHT_ENCODER)
 
-    def run(self, graph: str, inputs: Mapping[str, Array]) -> Sequence[Array]:
-        outputs: Sequence[Array] = self._sessions[graph].run(None, inputs)
-        return outputs
+    def run(self, graph: str, inputs: Mapping[str, Array]) -> Tensors:
+        names = SIGNATURES[graph].outputs
+        return dict(zip(names, self._sessions[graph].run(names, inputs), strict=True))
 
     def check(self) -> None:
         """Graphs in this process are always available."""

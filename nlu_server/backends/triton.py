@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,8 +14,8 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype, tri
 
 from nlu_server import metrics
 from nlu_server.errors import UnavailableError
-from nlu_server.model.graphs import Array, Grouping
-from nlu_server.model.manifest import BERT_GRAPH, Manifest
+from nlu_server.model.graphs import BERT_GRAPH, SIGNATURES, Array, Grouping, Tensors
+from nlu_server.model.manifest import Manifest
 
 _log = logging.getLogger(__name__)
 
@@ -29,8 +29,8 @@ _PROBE_AFTER_SECONDS = 2.0
 _LEAST_CHANNEL_SECONDS = 1.0
 
 # A call costs as much as hundreds of the RMCNN's tokens or, on a GPU, of BERT's.
-_FEW_CALLS = Grouping(padding=1024, places=2048)
-_BERT_ON_CPU = Grouping(padding=24, places=2048)
+_FEW_CALLS = Grouping(padding=1024, positions=2048)
+_BERT_ON_CPU = Grouping(padding=24, positions=2048)
 
 _CHANNEL_OPTIONS = [
     ("grpc.max_send_message_length", -1),
@@ -55,6 +55,11 @@ def triton_model_name(manifest: Manifest, graph: str) -> str:
     return f"nlu_{manifest.network_version}_{graph}"
 
 
+def triton_output_name(graph: str, output: str) -> str:
+    """The libtorch backend matches an output by the position at the end of its name."""
+    return f"{output}__{SIGNATURES[graph].outputs.index(output)}"
+
+
 class TritonBackend:
     """When a call gets no answer, the channel is replaced: a new one looks the name up again and uses only the replicas
     that answer. Keepalive pings would not do, since by default Triton hangs up on a client that pings in a slow call.
@@ -75,7 +80,7 @@ class TritonBackend:
             self._bert_grouping = _BERT_ON_CPU if _is_on_cpu(self._config(graph)) else _FEW_CALLS
         return self._bert_grouping
 
-    def run(self, graph: str, inputs: Mapping[str, Array]) -> Sequence[Array]:
+    def run(self, graph: str, inputs: Mapping[str, Array]) -> Tensors:
         tensors = [
             triton.InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array)
             for name, array in inputs.items()
@@ -84,9 +89,7 @@ class TritonBackend:
         with self._calling(graph) as client:
             result = client.infer(self._names[graph], tensors, client_timeout=seconds)
         self._answered_at[graph] = time.monotonic()
-        # An output's name ends in its position, which is how the libtorch backend matches it.
-        names = sorted((output.name for output in result.get_response().outputs), key=lambda name: name[-1])
-        return [result.as_numpy(name) for name in names]
+        return {name: result.as_numpy(triton_output_name(graph, name)) for name in SIGNATURES[graph].outputs}
 
     def check(self) -> None:
         # Each model is asked, not the server: its readiness turns false when anyone's model is broken.

@@ -21,7 +21,7 @@ _TURN_OVERHEAD = 200
 _FIRST_BUDGET = 16 * MEGABYTE
 
 
-class Recent(NamedTuple):
+class CachedWindow(NamedTuple):
     """The end of a log as one network reads it. It may be stale: the store compares `stamp` before it takes a turn."""
 
     network_version: str
@@ -35,7 +35,7 @@ class Recent(NamedTuple):
     shared: bool = False
 
     @classmethod
-    def empty(cls, manifest: Manifest) -> "Recent":
+    def empty(cls, manifest: Manifest) -> "CachedWindow":
         return cls(manifest.network_version, manifest.window)
 
     def is_followed_by(self, request: pb.Turn) -> bool:
@@ -46,26 +46,26 @@ class Recent(NamedTuple):
             and not may_repeat_an_id(request, self.id_marks)
         )
 
-    def extended(self, entries: Sequence[Entry]) -> "Recent":
+    def extended(self, entries: Sequence[Entry]) -> "CachedWindow":
         if not entries:
             return self
         entries = unbroken(entries)
         known = self.context if entries[0].number == self.next_number else ()
         return self._ending_with(entries[-1], (*known, *map(self._turn, entries[-self.window :])))
 
-    def followed_by(self, entry: Entry, turn: Turn) -> "Recent":
+    def followed_by(self, entry: Entry, turn: Turn) -> "CachedWindow":
         """As `extended`, for the turn that this model has just labelled, which need not be parsed again."""
         # Its allowed intents are no part of any context, and may be many.
-        return self._ending_with(entry, (*self.context, Turn(turn.text, turn.speaker, vector=turn.vector)))
+        return self._ending_with(entry, (*self.context, Turn(text=turn.text, speaker=turn.speaker, vector=turn.vector)))
 
     def size(self) -> int:
         """About how many bytes this holds."""
         held = [turn.text.__sizeof__() + len(turn.speaker) + len(turn.vector or b"") for turn in self.context]
         return _OVERHEAD + len(self.id_marks) + _TURN_OVERHEAD * len(held) + sum(held)
 
-    def _ending_with(self, last: Entry, turns: tuple[Turn, ...]) -> "Recent":
+    def _ending_with(self, last: Entry, turns: tuple[Turn, ...]) -> "CachedWindow":
         context = turns[1 - self.window :] if self.window > 1 else ()
-        return Recent(
+        return CachedWindow(
             self.network_version, self.window, last.stamp, last.number + 1, last.id_marks, context, self.shared
         )
 
@@ -77,7 +77,7 @@ class Recent(NamedTuple):
     def _turn(self, entry: Entry) -> Turn:
         stored = entry.turn()
         ours = entry.vector and network_version(stored.prediction.model_version) == self.network_version
-        return Turn(stored.text, stored.speaker, vector=entry.vector if ours else None)
+        return Turn(text=stored.text, speaker=stored.speaker, vector=entry.vector if ours else None)
 
 
 class Cache:
@@ -87,24 +87,24 @@ class Cache:
     """
 
     def __init__(self, ttl: float, max_bytes: int) -> None:
-        self._recents: TTLCache[str, Recent] = TTLCache(max_bytes, ttl, getsizeof=Recent.size)
+        self._windows: TTLCache[str, CachedWindow] = TTLCache(max_bytes, ttl, getsizeof=CachedWindow.size)
         self._budget = _FIRST_BUDGET
 
-    def get(self, conversation_id: str) -> Recent | None:
-        return self._recents.get(conversation_id)
+    def get(self, conversation_id: str) -> CachedWindow | None:
+        return self._windows.get(conversation_id)
 
-    def put(self, conversation_id: str, recent: Recent) -> None:
+    def put(self, conversation_id: str, cached: CachedWindow) -> None:
         try:
-            self._recents[conversation_id] = recent
+            self._windows[conversation_id] = cached
         except ValueError:  # It is larger than the whole cache.
             self.drop(conversation_id)
-        while self._recents.currsize > self._budget:
+        while self._windows.currsize > self._budget:
             # The rest may expire at this very moment.
             with suppress(KeyError):
-                self._recents.popitem()
+                self._windows.popitem()
 
     def drop(self, conversation_id: str) -> None:
-        self._recents.pop(conversation_id, None)
+        self._windows.pop(conversation_id, None)
 
-    def make_room_for(self, missed: Recent) -> None:
+    def make_room_for(self, missed: CachedWindow) -> None:
         self._budget += missed.size()

@@ -3,61 +3,61 @@
 from collections.abc import Sequence
 
 from nlu_client.v1 import nlu_pb2 as pb
+from nlu_data.turns import Turn
 from nlu_server import metrics
 from nlu_server.conversations import order
-from nlu_server.conversations.cache import Cache, Recent
+from nlu_server.conversations.cache import Cache, CachedWindow
 from nlu_server.conversations.entries import Entry
-from nlu_server.inference.scheduler import Model
-from nlu_server.messages import RefusedError, prediction_of, refuse_if_invalid, turn_of
+from nlu_server.inference.scheduler import ServedModel
+from nlu_server.messages import RefusedError, prediction_of, refuse_if_invalid
 from nlu_server.stores import START, Store, Tail
 
 # Each attempt that fails is another writer's success, so this many means a conversation is being flooded.
 _MAX_ATTEMPTS = 100
 
 
-class Ledger:
-    """The conversations in a store. Any number of ledgers may share one."""
+class ConversationLog:
+    """The conversations in a store. Any number of servers may share it."""
 
     def __init__(self, store: Store, ttl: float, cache_bytes: int) -> None:
         self._store = store
         self._cache = Cache(ttl, cache_bytes)
 
-    async def answer(self, request: pb.Turn, model: Model) -> pb.Prediction:
-        """Label a well-formed turn and, unless it is interim or was stored before, store it."""
+    async def answer(self, request: pb.Turn, turn: Turn, model: ServedModel) -> pb.Prediction:
+        """Label an admitted turn and, unless it is interim or was stored before, store it."""
         conversation_id = request.conversation_id
-        turn = turn_of(request)
         # Not yet a reason to refuse: the turn may have been answered by a model that had its intents.
-        problem = model.pipeline.problem(turn)
-        recent = await self._recall(request, model)
+        problem = model.pipeline.unknown_intent_problem(turn)
+        cached = await self._current_window(request, model)
         for _ in range(_MAX_ATTEMPTS):
             restored: list[Entry] = []
-            if problem or not recent.is_followed_by(request):
+            if problem or not cached.is_followed_by(request):
                 log = order.unbroken(_entries(await self._store.read(conversation_id)))
                 if first_answer := order.first_answer(log, request):
                     metrics.REPLAYS.inc()
                     return first_answer
                 refuse_if_invalid(problem)
-                restored = order.missing_history(log, request, recent.window)
+                restored = order.missing_history(log, request, cached.window)
                 if restored:
                     await self._refuse_deleted_history(request)
-                recent = Recent.empty(model.pipeline.manifest).extended(log)
+                cached = CachedWindow.empty(model.pipeline.manifest).extended(log)
 
-            before = recent.extended(restored)
+            before = cached.extended(restored)
             label = await model.label((*before.context, turn), request.interim)
             prediction = prediction_of(label, request, before.next_number, model.version)
             if request.interim:
-                self._cache.put(conversation_id, recent)
+                self._cache.put(conversation_id, cached)
                 return prediction
 
             entry = Entry.new(request, before.next_number, before.id_marks, prediction, turn.vector)
-            tail = await self._store.append(conversation_id, recent.stamp, [new.pack() for new in (*restored, entry)])
+            tail = await self._store.append(conversation_id, cached.stamp, [new.pack() for new in (*restored, entry)])
             # An append whose reply was lost is sent again, and then finds its own entry in the way.
             if tail is None or any(other.startswith(entry.stamp) for other in tail.entries):
                 if restored:
                     metrics.RESTORED.inc(len(restored))
                 self._cache.put(conversation_id, before.followed_by(entry, turn))
                 return prediction
-            recent = _caught_up(recent, tail)
+            cached = _caught_up(cached, tail)
         raise RefusedError(pb.ERROR_REASON_OVERLOADED, "other writers to this conversation kept getting there first")
 
     async def read(self, conversation_id: str) -> pb.GetConversationResponse:
@@ -77,21 +77,21 @@ class Ledger:
         if await self._store.deletion_id(request.conversation_id) not in ("", request.known_deletion_id):
             raise RefusedError(pb.ERROR_REASON_DELETED, "the history is from before the conversation was deleted")
 
-    async def _recall(self, request: pb.Turn, model: Model) -> Recent:
-        recent = self._cache.get(request.conversation_id)
-        if recent and recent.network_version == model.pipeline.manifest.network_version:
+    async def _current_window(self, request: pb.Turn, model: ServedModel) -> CachedWindow:
+        cached = self._cache.get(request.conversation_id)
+        if cached and cached.network_version == model.pipeline.manifest.network_version:
             # An interim turn is never appended, so only a read can show that what is remembered is current.
-            if request.interim or recent.shared or request.turn_number > recent.next_number:
-                return _caught_up(recent, await self._store.read(request.conversation_id, recent.stamp))
-            return recent
+            if request.interim or cached.shared or request.turn_number > cached.next_number:
+                return _caught_up(cached, await self._store.read(request.conversation_id, cached.stamp))
+            return cached
 
-        empty = Recent.empty(model.pipeline.manifest)
+        empty = CachedWindow.empty(model.pipeline.manifest)
         # A first turn nearly always is one. If not, the append fails and says what the store holds.
         if request.turn_number == 1 and not request.interim:
             return empty
         tail = await self._store.read_last(request.conversation_id, max(1, empty.window - 1))
         found = _caught_up(empty, tail)
-        if tail.entries and recent is None:
+        if tail.entries and cached is None:
             self._cache.make_room_for(found)
         return found
 
@@ -102,6 +102,6 @@ def _entries(tail: Tail) -> Sequence[Entry]:
     return [Entry.unpack(data) for data in tail.entries]
 
 
-def _caught_up(recent: Recent, tail: Tail) -> Recent:
-    known = recent if tail.follows else Recent(recent.network_version, recent.window)
-    return known.extended(_entries(tail))._replace(shared=bool(tail.entries) and recent.stamp != START)
+def _caught_up(cached: CachedWindow, tail: Tail) -> CachedWindow:
+    known = cached if tail.follows else CachedWindow(cached.network_version, cached.window)
+    return known.extended(_entries(tail))._replace(shared=bool(tail.entries) and cached.stamp != START)

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.turns import Label, Refusal, Run
-from nlu_server.limits import Limits
+from nlu_server.limits import Limits, allowed_intents_problem
 from nlu_server.messages import RefusedError, prediction_of, turn_of
 from nlu_server.pipeline import RANKING_SIZE, Pipeline
-from nlu_server.service.admission import allowed_intents_problem
 
 
 def label_batches(pipeline: Pipeline, requests: Sequence[pb.LabelBatchRequest]) -> list[pb.LabelBatchResponse]:
@@ -37,7 +36,7 @@ def _accept(turn: pb.Turn, result: pb.TurnResult, limits: Limits) -> bool:
     problem = (
         limits.identifier_problem("conversation_id", turn.conversation_id)
         or limits.identifier_problem("turn_id", turn.turn_id)
-        or allowed_intents_problem(turn)
+        or allowed_intents_problem(turn.allowed_intents)
     )
     if problem:
         _refuse(result, turn, problem)

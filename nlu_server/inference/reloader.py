@@ -12,7 +12,7 @@ from pathlib import Path
 from nlu_server import metrics
 from nlu_server.allocator import give_back_free_memory
 from nlu_server.errors import ModelError, UnavailableError
-from nlu_server.inference.scheduler import Model, Workers
+from nlu_server.inference.scheduler import ServedModel, ThreadPools
 from nlu_server.model import format_1
 from nlu_server.model.graphs import Backend
 from nlu_server.model.manifest import Manifest
@@ -27,12 +27,12 @@ _Listing = frozenset[tuple[Path, int, int, int]]
 _RETRY_SECONDS = 2
 
 
-class Models:
+class ModelReloader:
     """A new model is loaded and warmed beside the old one, which serves until then and stays if the new one fails."""
 
-    def __init__(self, settings: Settings, workers: Workers) -> None:
+    def __init__(self, settings: Settings, pools: ThreadPools) -> None:
         self._settings = settings
-        self._workers = workers
+        self._pools = pools
         self._loader = ThreadPoolExecutor(1, "loader")
         self._asked = asyncio.Event()
         # What the folder held when it was last taken or rejected.
@@ -117,8 +117,8 @@ class Models:
             _warm_up(pipeline)
             self._warm = True
 
-    def _announce(self, pipeline: Pipeline) -> Model:
-        model = Model(pipeline, self._workers)
+    def _announce(self, pipeline: Pipeline) -> ServedModel:
+        model = ServedModel(pipeline, self._pools)
         metrics.MODEL.clear()
         metrics.MODEL.labels(model.version).set(1)
         _log.info("model loaded", extra={"model_version": model.version})

@@ -10,18 +10,17 @@ from nlu_data.turns import Label
 from nlu_server import metrics
 from nlu_server.batcher import Batcher, Item, Result
 from nlu_server.inference.label_batch import label_batches
-from nlu_server.model.encoders import Window
+from nlu_server.model.context import Window
 from nlu_server.model.graphs import MAX_BATCH
-from nlu_server.model.manifest import BERT_GRAPH
-from nlu_server.pipeline import Pipeline, Unsure
+from nlu_server.pipeline import Deferred, Pipeline
 
 # A first pass, and the trip to the store after it, cost as much to start as to run for several turns.
-_AMPLE_FIRST_PASS = 32
+_FIRST_PASS_TARGET_SIZE = 32
 # These bound how long a batch holds the event loop.
-_QUICK_BATCH = 64
-_QUICK_CHARACTERS = 400
-# Turns of the event loop from a message's arrival to its place in a batcher's queue.
-_LOOP_TURNS = 4
+_MAX_BATCH_ON_LOOP = 64
+_MAX_CHARACTERS_ON_LOOP = 400
+# Iterations of the event loop from a message's arrival to its place in a batcher's queue.
+_LOOP_ITERATIONS = 4
 # BERT gains little from a larger batch, and every turn in it waits for the last.
 _SECOND_PASS_BATCH = 32
 # A LabelBatch call this small is somebody's live turn with its context, not a bulk job.
@@ -29,7 +28,7 @@ _SMALL_CALL_TURNS = 64
 _SMALL_CALLS_BATCH = 16
 
 
-class Workers:
+class ThreadPools:
     """Threads for each stage of work, which outlive models.
 
     No stage queues behind another: however long BERT or a bulk call takes, a turn that passes the gate shares only
@@ -43,7 +42,7 @@ class Workers:
         self._pools: dict[str, ThreadPoolExecutor] = {}
 
     def batcher(
-        self, stage: str, run: Callable[[list[Item]], Sequence[Result]], max_size: int, ample: int = 1
+        self, stage: str, run: Callable[[list[Item]], Sequence[Result]], max_size: int, target_size: int = 1
     ) -> Batcher[Item, Result]:
         if stage not in self._pools:
             self._pools[stage] = ThreadPoolExecutor(self._threads, stage)
@@ -53,7 +52,7 @@ class Workers:
             sizes.observe(len(items))
             return asyncio.get_running_loop().run_in_executor(pool, run, items)
 
-        return Batcher(start, max_size, self._threads, ample)
+        return Batcher(start, max_size, self._threads, target_size)
 
     def loop_batcher(self, stage: str, run: Callable[[list[Item]], Sequence[Result]]) -> Batcher[Item, Result]:
         """For work that is mostly Python. On a thread it would trade the interpreter with the loop at every step."""
@@ -62,53 +61,53 @@ class Workers:
         async def start(items: list[Item]) -> Sequence[Result]:
             sizes.observe(len(items))
             results = run(items)
-            # The batcher tells a rush by what arrived meanwhile, which the loop has not seen yet.
-            for _ in range(_LOOP_TURNS):
+            # The batcher judges the load by what arrived meanwhile, which the loop has not seen yet.
+            for _ in range(_LOOP_ITERATIONS):
                 await asyncio.sleep(0)
             return results
 
-        return Batcher(start, _QUICK_BATCH, 1, _AMPLE_FIRST_PASS)
+        return Batcher(start, _MAX_BATCH_ON_LOOP, 1, _FIRST_PASS_TARGET_SIZE)
 
     def close(self) -> None:
         for pool in self._pools.values():
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-class Model:
+class ServedModel:
     """One pipeline, for asynchronous callers. Whoever holds it may go on using it after a newer one has come."""
 
-    def __init__(self, pipeline: Pipeline, workers: Workers) -> None:
+    def __init__(self, pipeline: Pipeline, pools: ThreadPools) -> None:
         self.pipeline = pipeline
         self.version = pipeline.manifest.model_version
         # BERT costs so much for each turn that nothing is gained by waiting for more.
-        is_light = all(encoder.name != BERT_GRAPH for encoder in pipeline.manifest.encoders)
-        ample = _AMPLE_FIRST_PASS if is_light else 1
+        is_light = not pipeline.runs_bert_first
+        target_size = _FIRST_PASS_TARGET_SIZE if is_light else 1
         self._passes = {
             interim: (
-                workers.batcher(f"{kind}_first_pass", pipeline.first_pass, MAX_BATCH, ample),
-                workers.batcher(f"{kind}_second_pass", pipeline.second_pass, _SECOND_PASS_BATCH),
+                pools.batcher(f"{kind}_first_pass", pipeline.first_pass, MAX_BATCH, target_size),
+                pools.batcher(f"{kind}_second_pass", pipeline.second_pass, _SECOND_PASS_BATCH),
             )
             for interim, kind in ((False, "committed"), (True, "interim"))
         }
-        self._quick: Batcher[Window, Label | Unsure] | None = None
-        if workers.use_loop and is_light:
-            self._quick = workers.loop_batcher("committed_first_pass", pipeline.first_pass)
-        self._small_calls = workers.batcher("small_calls", partial(label_batches, pipeline), _SMALL_CALLS_BATCH)
-        self._bulk_calls = workers.batcher("bulk_calls", partial(label_batches, pipeline), 1)
+        self._on_loop: Batcher[Window, Label | Deferred] | None = None
+        if pools.use_loop and is_light:
+            self._on_loop = pools.loop_batcher("committed_first_pass", pipeline.first_pass)
+        self._small_calls = pools.batcher("small_calls", partial(label_batches, pipeline), _SMALL_CALLS_BATCH)
+        self._bulk_calls = pools.batcher("bulk_calls", partial(label_batches, pipeline), 1)
 
     async def label(self, window: Window, interim: bool) -> Label:
         """Label the window's last turn, and leave on each turn its vector."""
         first_pass, second_pass = self._passes[interim]
         # Interim turns stay on their threads, so that a flood of them cannot take the loop.
-        if self._quick and not interim and _is_quick(window):
-            first_pass = self._quick
+        if self._on_loop and not interim and _is_short(window):
+            first_pass = self._on_loop
         result = await first_pass.submit(window)
-        return await second_pass.submit(result) if isinstance(result, Unsure) else result
+        return await second_pass.submit(result) if isinstance(result, Deferred) else result
 
     async def label_batch(self, request: pb.LabelBatchRequest, turns: int) -> pb.LabelBatchResponse:
         return await (self._small_calls if turns <= _SMALL_CALL_TURNS else self._bulk_calls).submit(request)
 
 
-def _is_quick(window: Window) -> bool:
+def _is_short(window: Window) -> bool:
     """Whether there is little to encode. Turns that another model encoded must all be encoded again."""
-    return sum([len(turn.text) for turn in window if turn.vector is None]) <= _QUICK_CHARACTERS
+    return sum([len(turn.text) for turn in window if turn.vector is None]) <= _MAX_CHARACTERS_ON_LOOP

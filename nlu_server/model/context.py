@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nlu_server.model.encoders import Window
-from nlu_server.model.graphs import Array, Backend, join
-from nlu_server.model.manifest import CONTEXT_GRAPH
-from nlu_server.model.tokenizer import group_by_length
+from nlu_data.turns import Turn
+from nlu_server.model.graphs import CONTEXT_GRAPH, Backend, Tensors, concatenate, group_by_length
+
+# The turn to label comes last. Turns further back than the model reads are ignored.
+Window = Sequence[Turn]
 
 UNKNOWN_ROLE = 0
 
@@ -34,7 +35,7 @@ class Speakers:
         key = speaker_key(name)
         return bool(self._roles and key) and key not in self._roles
 
-    def inputs(self, windows: Sequence[Sequence[str]]) -> dict[str, Array]:
+    def inputs(self, windows: Sequence[Sequence[str]]) -> Tensors:
         """Make the context's `speakers` (1 is the current one, 2 the last other one, 0 padding) and `roles`."""
         width = max(map(len, windows))
         rows = b"".join([self._numbers(tuple(names), width) for names in windows])
@@ -51,23 +52,25 @@ def _number(roles: Mapping[str, int], names: tuple[str, ...], width: int) -> byt
     return np.array(numbers, np.int64).tobytes()
 
 
-class ContextReader:
+class ContextEncoder:
+    """Runs the context graph on windows of turns."""
+
     def __init__(self, window: int, speakers: Speakers, backend: Backend) -> None:
         self._window = window
         self._speakers = speakers
         self._backend = backend
 
-    def read(self, windows: Sequence[Window]) -> list[Array]:
+    def run(self, windows: Sequence[Window]) -> Tensors:
         """Every turn that the model reads must have its vector."""
         windows = [window[-self._window :] for window in windows]
         if len(windows) <= _FEW:
-            return list(self._run(windows))
+            return self._run_batch(windows)
         groups = list(group_by_length(windows, self._backend.grouping(CONTEXT_GRAPH)))
-        outputs = join([self._run([windows[position] for position in group]) for group in groups])
+        outputs = concatenate([self._run_batch([windows[position] for position in group]) for group in groups])
         places = np.concatenate(groups).argsort()
-        return [output[places] for output in outputs]
+        return {name: output[places] for name, output in outputs.items()}
 
-    def _run(self, windows: Sequence[Window]) -> Sequence[Array]:
+    def _run_batch(self, windows: Sequence[Window]) -> Tensors:
         inputs = self._speakers.inputs([[turn.speaker for turn in window] for window in windows])
         width = inputs["speakers"].shape[1]
         padding = bytes(len(windows[0][-1].vector or b""))

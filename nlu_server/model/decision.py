@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nlu_data.turns import OUT_OF_SCOPE, Turn
-from nlu_server.model.graphs import Array
-from nlu_server.model.manifest import Calibration, Cascade, Manifest
+from nlu_server.model.graphs import Array, Tensors
+from nlu_server.model.manifest import Calibration, Manifest
 
 
 class Scores(NamedTuple):
@@ -16,27 +16,33 @@ class Scores(NamedTuple):
     scope: Array
 
     @classmethod
-    def of(cls, logits: Array, nearness: Array, calibration: Calibration) -> "Scores":
+    def of(cls, outputs: Tensors, calibration: Calibration) -> "Scores":
+        logits, nearness = outputs["logits"], outputs["nearness"]
         weights = np.exp((logits - logits.max(axis=1, keepdims=True)) / calibration.temperature)
         scope = np.interp(nearness[:, 0], calibration.nearness, calibration.scope_scores)
         # Single precision is what the API carries, so a label is the same number in-process and over the wire.
         return cls(weights / weights.sum(axis=1, keepdims=True), scope.astype(np.float32))
 
-    def pass_gate(self, cascade: Cascade, scope_threshold: float | None) -> Array:
-        """Which turns are sure enough, and plainly enough in scope, to need no second encoder."""
-        # A user may have raised the threshold toward the bar that training fitted.
-        least_scope = max(cascade.min_scope_score, 2 * (scope_threshold or 0))
-        passed: Array = (self.probabilities.max(axis=1) >= cascade.min_confidence) & (self.scope >= least_scope)
-        return passed
 
-
-class Judge:
-    """Picks the intent."""
+class IntentSelector:
+    """Applies a model's thresholds to its scores. They stay outside the graphs, so every backend shares this code."""
 
     def __init__(self, manifest: Manifest) -> None:
         self.positions = {intent: position for position, intent in enumerate(manifest.intents)}
         self._intents = manifest.intents
         self._threshold = manifest.scope_threshold
+        self._cascade = manifest.cascade
+
+    def pass_gate(self, scores: Scores) -> list[bool]:
+        """Which turns are sure enough, and plainly enough in scope, to need no second encoder."""
+        cascade = self._cascade
+        if cascade is None or cascade.min_confidence is None:
+            return [cascade is None] * len(scores.scope)
+        # A user may have raised the threshold toward the bar that training fitted.
+        least_scope = max(cascade.min_scope_score, 2 * (self._threshold or 0))
+        is_sure = scores.probabilities.max(axis=1) >= cascade.min_confidence
+        passed: list[bool] = (is_sure & (scores.scope >= least_scope)).tolist()
+        return passed
 
     def choose(self, turn: Turn, probabilities: Array, scope: float) -> tuple[str, float]:
         """Return the intent and its confidence."""

@@ -49,7 +49,12 @@ def with_digests(manifest: "Manifest", content: bytes, folder: Path) -> "Manifes
             f"{LIKELY_CAUSE}"
         )
     typed = not proven and has_typed_threshold(manifest)
-    return manifest.model_copy(update={"files": files, "fitted_threshold": None if typed else manifest.scope_threshold})
+    cascade = manifest.cascade
+    # This format said that there is no gate by a confidence that no turn can reach.
+    if cascade and (cascade.min_confidence or 0) > 1:
+        cascade = cascade.model_copy(update={"min_confidence": None})
+    fitted = None if typed else manifest.scope_threshold
+    return manifest.model_copy(update={"files": files, "fitted_threshold": fitted, "cascade": cascade})
 
 
 def has_typed_threshold(manifest: "Manifest") -> bool:

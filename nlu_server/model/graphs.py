@@ -1,29 +1,54 @@
-"""The seam between the pipeline and whatever runs a model's graphs.
+"""The contract between training and serving: each graph's named inputs and outputs, and the backends that run them.
 
-A model has these graphs. B is the batch, T the tokens and W the window; both are padded with zeros on the right.
-
-    each encoder  ids [B, T], lengths [B, 1]                      -> vector [B, size]
-    context       vectors [B, W, size], speakers [B, W], roles [B, W]
-                                                                  -> logits [B, intents], nearness [B, 1], state [B, n]
-    fusion        state [B, n], vector [B, size]                  -> logits [B, intents], nearness [B, 1]
+Export writes the graphs under these names, and the pipeline feeds them. The first axis of every tensor is the batch.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Tensors = dict[str, Array]
+
+RMCNN_GRAPH = "rmcnn"
+BERT_GRAPH = "bert"
+CONTEXT_GRAPH = "context"
+FUSION_GRAPH = "fusion"
+
+
+class Signature(NamedTuple):
+    """The names of a graph's tensors, in the order in which its torch module takes and returns them."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+# ids [batch, tokens], lengths [batch, 1] -> encoding [batch, size], a unit vector.
+_ENCODER = Signature(inputs=("ids", "lengths"), outputs=("encoding",))
+
+SIGNATURES = {
+    RMCNN_GRAPH: _ENCODER,
+    BERT_GRAPH: _ENCODER,
+    # vectors [batch, turns, size], speakers and roles [batch, turns] -> logits [batch, intents], nearness [batch, 1],
+    # which is the cosine to the nearest prototype, and state [batch, n], which the fusion head reads.
+    CONTEXT_GRAPH: Signature(inputs=("vectors", "speakers", "roles"), outputs=("logits", "nearness", "state")),
+    # The context's state, and BERT's encoding as vector -> logits and nearness as above.
+    FUSION_GRAPH: Signature(inputs=("state", "vector"), outputs=("logits", "nearness")),
+}
+
+# The tensors whose second axis is free too. It counts tokens or turns, and is padded with zeros on the right.
+SEQUENCE_TENSORS = frozenset({"ids", "vectors", "speakers", "roles"})
 
 MAX_BATCH = 256
 
 
 class Grouping(NamedTuple):
-    """A batch ends where a longer row would make it hold more padding, or more places in all, than this."""
+    """A batch ends where a longer row would make it hold more padding, or more positions in all, than this."""
 
     padding: int = 96
-    places: int = 2048
+    positions: int = 2048
 
 
 class Backend(Protocol):
@@ -32,8 +57,8 @@ class Backend(Protocol):
     def grouping(self, graph: str) -> Grouping:
         """The batches in which to run a graph. Their padding costs about as much as one more call would."""
 
-    def run(self, graph: str, inputs: Mapping[str, Array]) -> Sequence[Array]:
-        """Return a graph's outputs, in order, for at most `MAX_BATCH` rows. May raise `UnavailableError`."""
+    def run(self, graph: str, inputs: Mapping[str, Array]) -> Tensors:
+        """Return a graph's outputs by name, for at most `MAX_BATCH` rows. May raise `UnavailableError`."""
 
     def check(self) -> None:
         """Raise `UnavailableError` unless every graph can be run now: being loaded is not enough."""
@@ -42,6 +67,37 @@ class Backend(Protocol):
         """Let go of memory and connections."""
 
 
-def join(batches: Sequence[Sequence[Array]]) -> list[Array]:
+def graph_file(graph: str) -> str:
+    return f"{graph}.onnx"
+
+
+def pad(rows: Sequence[list[int]]) -> Tensors:
+    """Make an encoder's inputs from rows of token ids."""
+    lengths = [len(ids) for ids in rows]
+    width = max(1, *lengths)
+    return {
+        "ids": np.array([ids + [0] * (width - len(ids)) for ids in rows], np.int64),
+        "lengths": np.array(lengths, np.int64)[:, None],
+    }
+
+
+def group_by_length(rows: Sequence[Sized], most: Grouping) -> Iterator[list[int]]:
+    """Yield the rows' indices in groups that need little padding."""
+    group: list[int] = []
+    tokens = 0
+    lengths = [len(row) for row in rows]
+    for index in sorted(range(len(rows)), key=lengths.__getitem__):
+        length = lengths[index]
+        padded = length * len(group)
+        if group and (padded - tokens > most.padding or padded + length > most.positions or len(group) == MAX_BATCH):
+            yield group
+            group, tokens = [], 0
+        group.append(index)
+        tokens += length
+    if group:
+        yield group
+
+
+def concatenate(batches: Sequence[Tensors]) -> Tensors:
     """The outputs of several runs of a graph, as if of one."""
-    return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

@@ -9,14 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nlu_server.errors import ModelError
 from nlu_server.model import format_1
+from nlu_server.model.graphs import CONTEXT_GRAPH, FUSION_GRAPH, graph_file
 
 FORMAT_VERSION = 2
 MANIFEST_FILE = "model.json"
 MAX_WINDOW = 64
-
-BERT_GRAPH = "bert"
-CONTEXT_GRAPH = "context"
-FUSION_GRAPH = "fusion"
 
 # The fields that change no answer.
 _BOOKKEEPING = {"format_version", "model_version", "fitted_threshold", "files", "earlier_versions"}
@@ -25,10 +22,6 @@ _BOOKKEEPING = {"format_version", "model_version", "fitted_threshold", "files", 
 def network_version(model_version: str) -> str:
     """A model's version is `NETWORK_ANSWERS`, or in format 1 the first part alone."""
     return model_version.partition("_")[0]
-
-
-def graph_file(graph: str) -> str:
-    return f"{graph}.onnx"
 
 
 class _Record(BaseModel):
@@ -58,7 +51,8 @@ class Cascade(_Record):
 
     encoder: EncoderSpec
     calibration: Calibration
-    min_confidence: float
+    # None if there is no gate, and every turn takes the second pass.
+    min_confidence: float | None
     min_scope_score: float
 
 
@@ -80,7 +74,7 @@ class Manifest(_Record):
     scope_threshold: float | None
     # Whether the context's state holds the logits and then the nearness of each place in the window.
     looks_ahead: bool = False
-    # The words to which typos are mended, the likeliest first.
+    # The words to which typos are corrected, the likeliest first.
     lexicon: tuple[str, ...] = ()
     # Of the folder's own ONNX graph. Triton's is chosen at export.
     bert_precision: Literal["fp32", "int8"] = "fp32"

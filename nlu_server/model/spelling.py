@@ -1,7 +1,9 @@
-"""Mends a slip of the finger in a word that the model knows, before the tokenizer shatters it."""
+"""Spelling correction: a typo in a word that the model knows is undone before the tokenizer splits it."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+
+from nlu_server.model.edits import Edit, apply_edits
 
 # Apostrophes belong to a word, and digits or underscores make it a code, which is left alone.
 WORD = re.compile(r"(?<!\w)[^\W\d_]{2,}+(?:'[^\W\d_]++)?(?!\w)")
@@ -13,18 +15,18 @@ _VERBATIM = r"(?<!\S)\S*?(?:[\d_@\u0300-\u036f]|://|\w[.`\xb4\u2019]\w)\S*|\b\w+
 _SPAN = re.compile(f"{_VERBATIM}|(?P<word>{WORD.pattern})")
 
 _ANY = "\0"
-_REMEMBERED = 20_000
+_CACHE_SIZE = 20_000
 _LONGEST = 24
 
 
-class Speller:
+class SpellingCorrector:
     """A word is replaced only if the tokenizer does not know it whole, and one edit makes it one of `words`."""
 
-    def __init__(self, words: Sequence[str], is_whole: Callable[[str], bool]) -> None:
+    def __init__(self, words: Sequence[str], is_one_token: Callable[[str], bool]) -> None:
         """`words` are in lower case, the likeliest first."""
         self._words = tuple(words)
         self._known = frozenset(words)
-        self._is_whole = is_whole
+        self._is_one_token = is_one_token
         # Each word, and each with one letter blanked, to its rank.
         self._ranks = {
             pattern: rank
@@ -33,42 +35,51 @@ class Speller:
             for pattern in (word, *(word[:at] + _ANY + word[at + 1 :] for at in range(len(word))))
         }
         # An lru_cache of a bound method would be a cycle, which keeps an old model's tokenizer after a swap.
-        self._remembered: dict[str, str | None] = {}
+        self._cache: dict[str, str | None] = {}
 
-    def mend(self, text: str) -> str:
-        strange = [word for word in WORD.findall(text.lower()) if word not in self._known and len(word) <= _LONGEST]
-        if not any(map(self._mended, strange)):
-            return text
-        return _SPAN.sub(self._replace, text)
+    def correct(self, text: str) -> str:
+        return apply_edits(text, edits) if (edits := self.corrections(text)) else text
+
+    def corrections(self, text: str) -> list[Edit]:
+        unknown = [word for word in WORD.findall(text.lower()) if word not in self._known and len(word) <= _LONGEST]
+        if not any(map(self._cached_correction, unknown)):
+            return []
+        return [
+            Edit(*found.span(), word) for found in _SPAN.finditer(text) if (word := self._replace(found)) != found[0]
+        ]
 
     def _replace(self, found: re.Match[str]) -> str:
         typed = found[0]
         # Capitals amid lower case are an acronym or a code.
         if not found["word"] or len(typed) > _LONGEST or (typed.isupper() and not found.string.isupper()):
             return typed
-        word = self._mended(typed.lower())
+        word = self._cached_correction(typed.lower())
         if word is None:
             return typed
         if typed.isupper():
             return word.upper()
         return word.capitalize() if typed[0].isupper() else word
 
-    def _mended(self, word: str) -> str | None:
-        if (mended := self._remembered.get(word, word)) is word:
-            if len(self._remembered) >= _REMEMBERED:
-                self._remembered.clear()
-            mended = self._remembered[word] = self._mend(word)
-        return mended
+    def _cached_correction(self, word: str) -> str | None:
+        if (corrected := self._cache.get(word, word)) is word:
+            if len(self._cache) >= _CACHE_SIZE:
+                self._cache.clear()
+            corrected = self._cache[word] = self._correction(word)
+        return corrected
 
-    def _mend(self, word: str) -> str | None:
+    def _correction(self, word: str) -> str | None:
         if word in self._known or "'" in word or self._is_drawn_out(word):
             return None
         rank = min((self._ranks[pattern] for pattern in _patterns(word) if pattern in self._ranks), default=None)
         # A cased tokenizer knows "Paris" and not "paris".
-        return None if rank is None or self._is_whole(word) or self._is_whole(word.capitalize()) else self._words[rank]
+        return (
+            None
+            if rank is None or self._is_one_token(word) or self._is_one_token(word.capitalize())
+            else self._words[rank]
+        )
 
     def _is_drawn_out(self, word: str) -> bool:
-        """Whether it is a word too short to mend to, with its last letter twice: "nott" is not "note"."""
+        """Whether it is a word too short to be a correction, with its last letter twice: "nott" is not "note"."""
         return len(word) <= _SHORTEST and word[-1] == word[-2] and word[:-1] in self._known
 
 

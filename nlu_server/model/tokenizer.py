@@ -1,141 +1,148 @@
-"""Text to token ids."""
+"""Text to token ids, with spelling correction and truncation, and each token's offsets in the text as it was sent."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, cast
+from typing import NamedTuple, TypeVar
 
-import numpy as np
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from nlu_server.errors import ModelError
-from nlu_server.model.graphs import MAX_BATCH, Array, Grouping
-from nlu_server.model.spelling import Speller
+from nlu_server.model.edits import Edit, Span, apply_edits, original_spans
+from nlu_server.model.spelling import SpellingCorrector
 
 Ids = list[int]
+_Item = TypeVar("_Item")
 
-# No vocabulary has this word or can spell it, so it gives the unknown token, which tokenizers 1.x does not name.
-_NO_WORD = "\N{CYRILLIC LETTER MULTIOCULAR O}" * 101
+# Texts for one call of the library, which holds over 100 bytes for each character until they are truncated.
+_TEXTS_AT_ONCE = 32
+_NON_SPACE = re.compile(r"\S+")
+# In printable ASCII, an uncased BERT tokenizer splits at spaces and around every other mark.
+_ASCII_PIECE = re.compile(r"[a-z0-9]+|[^ ]")
 
-# In printable ASCII, that tokenizer splits at spaces and around every other mark.
-_PIECE = re.compile(r"[a-z0-9]+|[^ ]")
+
+class Tokens(NamedTuple):
+    """One text as an encoder reads it."""
+
+    ids: Ids
+    # The text was too long, and its middle was left out.
+    truncated: bool
+    # If asked for: each token's span in the text as it was sent. A marker such as [CLS] has (0, 0).
+    offsets: Sequence[Span] | None = None
 
 
-class TokenReader:
-    """A tokenizer that keeps the start and the end of a text that is too long."""
+class TextTokenizer:
+    """Corrects typos, tokenizes, and keeps the start and the end of a text that is too long."""
 
-    def __init__(self, tokenizer: Tokenizer, max_tokens: int, lexicon: Sequence[str] = ()) -> None:
-        # The file's own padding and truncation are turned off. A user who types "[SEP]" has typed text.
-        if hasattr(tokenizer, "compile"):
-            self.tokenizer, self._plain = cast(Tokenizer, _Compiled(tokenizer.compile())), None
-        else:
-            tokenizer.no_padding()
-            tokenizer.no_truncation()
-            tokenizer.encode_special_tokens = True
-            self.tokenizer, self._plain = tokenizer, PlainText(tokenizer) if PlainText.suits(tokenizer) else None
+    def __init__(self, backend: Tokenizer, max_tokens: int, lexicon: Sequence[str] = ()) -> None:
+        backend.no_padding()
+        backend.no_truncation()
+        # A user who types "[SEP]" has typed text.
+        backend.encode_special_tokens = True
+        self.backend = backend
         self.max_tokens = max_tokens
-        self.speller = Speller(lexicon, partial(is_whole, self.tokenizer)) if lexicon else None
+        self.corrector = SpellingCorrector(lexicon, partial(is_one_token, backend)) if lexicon else None
+        self._ascii = AsciiFastPath(backend) if AsciiFastPath.suits(backend) else None
 
     @classmethod
-    def load(cls, path: Path, max_tokens: int, lexicon: Sequence[str] = ()) -> "TokenReader":
+    def load(cls, path: Path, max_tokens: int, lexicon: Sequence[str] = ()) -> "TextTokenizer":
         try:
             return cls(Tokenizer.from_file(str(path)), max_tokens, lexicon)
         except Exception as error:  # The library raises plain Exception.
             raise ModelError(f"cannot load {path}: {error}") from error
 
-    def read(self, texts: Sequence[str], mend: bool = True) -> tuple[list[Ids], list[bool]]:
-        """Return each text's ids, and whether it was truncated."""
-        mender = self.speller.mend if mend and self.speller else None
-        ends = [_ends(text, self.max_tokens) if len(text) > 4 * self.max_tokens else text for text in texts]
-        plain = [self._plain and self._plain.read(text, mender) for text in ends]
-        others = [mender(text) if mender else text for text, ids in zip(ends, plain, strict=True) if not ids]
+    def tokenize(self, texts: Sequence[str], *, correct: bool = True, offsets: bool = False) -> list[Tokens]:
+        """The ids are the same with `offsets`, which are optional because they cost several times as much."""
+        corrector = self.corrector if correct else None
+        if offsets:
+            return [self._with_offsets(text, corrector) for text in texts]
+        found: list[Tokens] = []
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            found += self._without_offsets(texts[start : start + _TEXTS_AT_ONCE], corrector)
+        return found
+
+    def ids(self, texts: Sequence[str], *, correct: bool = True) -> list[Ids]:
+        return [tokens.ids for tokens in self.tokenize(texts, correct=correct)]
+
+    def _without_offsets(self, texts: Sequence[str], corrector: SpellingCorrector | None) -> list[Tokens]:
+        kept = [apply_edits(text, cuts) if (cuts := self._cuts(text)) else text for text in texts]
+        fast = [self._ascii and self._ascii.ids(text, corrector) for text in kept]
+        others = [
+            corrector.correct(text) if corrector else text for text, ids in zip(kept, fast, strict=True) if not ids
+        ]
         # Some tokenizers make a token of a space at the end, and a label must not hang on that.
-        encodings = iter(self.tokenizer.encode_batch_fast([text.strip() for text in others]) if others else ())
-        rows = [ids or next(encodings).ids for ids in plain]
-        most, half = self.max_tokens, self.max_tokens // 2
-        truncated = [len(ids) > most or kept is not text for ids, kept, text in zip(rows, ends, texts, strict=True)]
-        return [ids[:half] + ids[-half:] if len(ids) > most else ids for ids in rows], truncated
+        encodings = iter(self.backend.encode_batch_fast([text.strip() for text in others]) if others else ())
+        rows = [ids or next(encodings).ids for ids in fast]
+        return [
+            Tokens(self._truncate(ids), len(ids) > self.max_tokens or shortened is not text)
+            for ids, shortened, text in zip(rows, kept, texts, strict=True)
+        ]
+
+    def _with_offsets(self, text: str, corrector: SpellingCorrector | None) -> Tokens:
+        cuts = self._cuts(text)
+        text = apply_edits(text, cuts)
+        corrections = corrector.corrections(text) if corrector else []
+        text = apply_edits(text, corrections)
+        leading_space = [Edit(0, len(text) - len(text.lstrip()), "")]
+        encoding = self.backend.encode(text.strip())
+        spans = self._truncate(encoding.offsets)
+        for edits in (leading_space, corrections, cuts):
+            spans = original_spans(spans, edits)
+        markers = self._truncate(encoding.special_tokens_mask)
+        spans = [(0, 0) if is_marker else span for span, is_marker in zip(spans, markers, strict=True)]
+        return Tokens(self._truncate(encoding.ids), len(encoding) > self.max_tokens or bool(cuts), spans)
+
+    def _cuts(self, text: str) -> Sequence[Edit]:
+        """Keep `max_tokens` words at each end, a space apart. Each is a token or more, so the rest would be cut."""
+        count = self.max_tokens
+        if len(text) <= 4 * count or len(text.split()) <= 2 * count:
+            return ()
+        words = [word.span() for word in _NON_SPACE.finditer(text)]
+        return [Edit(end, start, " ") for (_, end), (start, _) in pairwise(words[:count] + words[-count:])]
+
+    def _truncate(self, tokens: list[_Item]) -> list[_Item]:
+        half = self.max_tokens // 2
+        return tokens[:half] + tokens[-half:] if len(tokens) > self.max_tokens else tokens
 
 
-class _Compiled:
-    """tokenizers 1.x, behind the two calls of 0.x that serving makes. The `train` extra always installs 0.x."""
-
-    def __init__(self, compiled: Any) -> None:
-        options = {"padding": None, "truncation": None, "encode_special_tokens": True}
-        self.encode = partial(compiled.encode, **options)
-        self.encode_batch_fast = partial(compiled.encode_batch, **options)
+def is_one_token(backend: Tokenizer, word: str) -> bool:
+    tokens = backend.encode(word, add_special_tokens=False).tokens
+    return len(tokens) == 1 and tokens[0] != getattr(backend.model, "unk_token", None)
 
 
-def _ends(text: str, count: int) -> str:
-    """The first and the last so many words. A visible one is a token or more, so those between would be cut."""
-    words = text.split()
-    return " ".join(words[:count] + words[-count:]) if len(words) > 2 * count else text
+class AsciiFastPath:
+    """Gives exactly an uncased BERT tokenizer's ids for printable ASCII, without its cost of tracking offsets."""
 
-
-def is_whole(tokenizer: Tokenizer, word: str) -> bool:
-    ids = tokenizer.encode(word, add_special_tokens=False).ids
-    return len(ids) == 1 and ids != tokenizer.encode(_NO_WORD, add_special_tokens=False).ids
-
-
-def pad(rows: Sequence[Ids]) -> dict[str, Array]:
-    """Make an encoder's inputs."""
-    lengths = [len(ids) for ids in rows]
-    width = max(1, *lengths)
-    return {
-        "ids": np.array([ids + [0] * (width - len(ids)) for ids in rows], np.int64),
-        "lengths": np.array(lengths, np.int64)[:, None],
-    }
-
-
-def group_by_length(rows: Sequence[Sized], most: Grouping) -> Iterator[list[int]]:
-    """Yield the rows' positions in groups that need little padding."""
-    group: list[int] = []
-    tokens = 0
-    lengths = [len(row) for row in rows]
-    for position in sorted(range(len(rows)), key=lengths.__getitem__):
-        length = lengths[position]
-        padded = length * len(group)
-        if group and (padded - tokens > most.padding or padded + length > most.places or len(group) == MAX_BATCH):
-            yield group
-            group, tokens = [], 0
-        group.append(position)
-        tokens += length
-    if group:
-        yield group
-
-
-class PlainText:
-    """Gives exactly the tokenizer's ids for text in printable ASCII."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._model = tokenizer.model
-        self._start, self._end = tokenizer.encode("").ids
+    def __init__(self, backend: Tokenizer) -> None:
+        self._model = backend.model
+        self._start, self._end = backend.encode("").ids
 
     @staticmethod
-    def suits(tokenizer: Tokenizer) -> bool:
+    def suits(backend: Tokenizer) -> bool:
         return (
-            isinstance(tokenizer.model, models.WordPiece)
-            and isinstance(tokenizer.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
-            and isinstance(tokenizer.normalizer, normalizers.BertNormalizer)
-            and tokenizer.normalizer.lowercase
-            and all(token.special for token in tokenizer.get_added_tokens_decoder().values())
-            and tokenizer.encode("a").special_tokens_mask == [1, 0, 1]
+            isinstance(backend.model, models.WordPiece)
+            and isinstance(backend.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
+            and isinstance(backend.normalizer, normalizers.BertNormalizer)
+            and backend.normalizer.lowercase
+            and all(token.special for token in backend.get_added_tokens_decoder().values())
+            and backend.encode("a").special_tokens_mask == [1, 0, 1]
         )
 
-    def read(self, text: str, mend: Callable[[str], str] | None) -> list[int] | None:
-        """Return None for other text. `mend` is called only if a word is not one token, since it changes no other."""
+    def ids(self, text: str, corrector: SpellingCorrector | None) -> Ids | None:
+        """Return None for other text. The corrector runs only if a word is not one token, since it changes no other."""
         if not (text.isascii() and text.isprintable()):
             return None
         whole = self._model.token_to_id
-        ids = [self._start, *map(whole, _PIECE.findall(text.lower())), self._end]
+        ids = [self._start, *map(whole, _ASCII_PIECE.findall(text.lower())), self._end]
         if None not in ids:
             return ids
-        text = mend(text) if mend else text
+        text = corrector.correct(text) if corrector else text
         if not text.isascii():
             return None
         ids = [self._start]
-        for piece in _PIECE.findall(text.lower()):
+        for piece in _ASCII_PIECE.findall(text.lower()):
             number = whole(piece)
             ids += [token.id for token in self._model.tokenize(piece)] if number is None else [number]
         return [*ids, self._end]

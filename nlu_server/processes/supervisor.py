@@ -1,4 +1,7 @@
-"""Starts the worker processes, passes signals on, sums their metrics, and ends them all when one ends or hangs."""
+"""Starts the worker processes, passes signals on, sums their metrics, and ends them all when one ends or hangs.
+
+It restarts none: whatever runs the server restarts it whole, as it would a lone process.
+"""
 
 import asyncio
 import gc
@@ -33,8 +36,12 @@ _COMBINERS: dict[str, Callable[[list[float]], float]] = {
 }
 
 
-class Line:
-    """The process's end."""
+class WorkerPipe:
+    """A worker's end of its pipe to the supervisor.
+
+    The worker says that it has loaded its model, is told its ports, and says that it listens. After that it answers
+    each question with its metrics. In place of either of the first two it may send the `UserError` that ended it.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -70,7 +77,7 @@ def _or_die() -> Iterator[None]:
 class Supervisor:
     """Make it before any thread or connection: the processes are forked, so that they share what is imported."""
 
-    def __init__(self, count: int, serve: Callable[[Line], None]) -> None:
+    def __init__(self, count: int, serve: Callable[[WorkerPipe], None]) -> None:
         self._processes: list[BaseProcess] = []
         self._connections: list[Connection] = []
         # The last of each process is kept, so that no total falls when one of them stops.
@@ -111,7 +118,7 @@ class Supervisor:
                     else:
                         _log.error("a process hangs", extra={"pid": process.pid})
                         process.kill()
-            return totals(self._reports.values())
+            return sum_metrics(self._reports.values())
 
     def watch(self, drain_seconds: float) -> None:
         """Return once all have stopped, or raise `UserError` if any did not stop cleanly."""
@@ -129,12 +136,12 @@ class Supervisor:
             process.kill()
             process.join()
 
-    def _run(self, serve: Callable[[Line], None], connection: Connection) -> None:
+    def _run(self, serve: Callable[[WorkerPipe], None], connection: Connection) -> None:
         # While any process holds these, none can tell that the supervisor has gone.
         for inherited in self._connections:
             inherited.close()
         try:
-            serve(Line(connection))
+            serve(WorkerPipe(connection))
         except UserError as error:
             with suppress(ConnectionError):
                 connection.send(UserError(str(error)))
@@ -162,7 +169,7 @@ class Supervisor:
                 os.kill(process.pid, number)
 
 
-def totals(reports: Iterable[Iterable[Metric]]) -> list[Metric]:
+def sum_metrics(reports: Iterable[Iterable[Metric]]) -> list[Metric]:
     families: dict[str, Metric] = {}
     values: dict[tuple[str, str, tuple[tuple[str, str], ...]], list[float]] = defaultdict(list)
     for report in reports:

@@ -3,16 +3,14 @@
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.turns import Turn
 from nlu_server import metrics
-from nlu_server.limits import Limits
-from nlu_server.messages import RefusedError, refuse_if_invalid
+from nlu_server.limits import Limits, allowed_intents_problem
+from nlu_server.messages import RefusedError, refuse_if_invalid, turn_of
 from nlu_server.settings import MEGABYTE
 from nlu_server.stores import KEPT_TURNS
 
 # Leaves room in the API's 32 bits for the number that comes next.
 _MAX_TURN_NUMBER = 2**31 - 1
-# Far more than a model has intents. Names may repeat, and each is looked up on the event loop.
-_MAX_ALLOWED_INTENTS = 10_000
-_BYTES_PER_PLACE = 16 * 1024
+_BYTES_PER_UNIT = 16 * 1024
 # How long one request may take to arrive.
 UPLOAD_SECONDS = 60
 
@@ -23,46 +21,43 @@ def conversation_id_problem(conversation_id: str, limits: Limits) -> str | None:
     return limits.identifier_problem("conversation_id", conversation_id)
 
 
-def turn_problem(request: pb.Turn, limits: Limits) -> str | None:
-    """Judge all that needs no model. `allowed_intents` waits: a turn sent again is answered whatever the model."""
-    return (
-        conversation_id_problem(request.conversation_id, limits)
-        or _content_problem(request, limits)
-        or (_history_problem(request, limits) if request.history else None)
-    )
+def admit(request: pb.Turn, limits: Limits) -> Turn:
+    """Check all that needs no model, and return the turn as the pipeline takes it.
+
+    The names in `allowed_intents` are checked later, since a turn sent again is answered whatever the model.
+    """
+    refuse_if_invalid(conversation_id_problem(request.conversation_id, limits))
+    turn = _checked_turn(request, limits)
+    if request.history:
+        _check_history(request, limits)
+    return turn
 
 
-def _content_problem(request: pb.Turn, limits: Limits) -> str | None:
+def _checked_turn(request: pb.Turn, limits: Limits, prefix: str = "") -> Turn:
     if request.turn_number > _MAX_TURN_NUMBER:
-        return f"turn_number is {request.turn_number}, and the limit is {_MAX_TURN_NUMBER}"
-    return (
-        limits.identifier_problem("turn_id", request.turn_id)
-        or allowed_intents_problem(request)
-        or limits.turn_problem(Turn(request.text, request.speaker), ())
-    )
+        refuse_if_invalid(f"{prefix}turn_number is {request.turn_number}, and the limit is {_MAX_TURN_NUMBER}")
+    problem = limits.identifier_problem("turn_id", request.turn_id) or allowed_intents_problem(request.allowed_intents)
+    refuse_if_invalid(problem and prefix + problem)
+    turn = turn_of(request)
+    problem = limits.turn_problem(turn)
+    refuse_if_invalid(problem and prefix + problem)
+    return turn
 
 
-def allowed_intents_problem(request: pb.Turn) -> str | None:
-    if (names := len(request.allowed_intents)) > _MAX_ALLOWED_INTENTS:
-        return f"allowed_intents has {names} names, and the limit is {_MAX_ALLOWED_INTENTS}"
-    return None
-
-
-def _history_problem(request: pb.Turn, limits: Limits) -> str | None:
+def _check_history(request: pb.Turn, limits: Limits) -> None:
     history = request.history
     if len(history) > KEPT_TURNS:
-        return f"history has {len(history)} turns, and the limit is {KEPT_TURNS}"
+        refuse_if_invalid(f"history has {len(history)} turns, and the limit is {KEPT_TURNS}")
     first = request.turn_number - len(history) if request.turn_number else history[0].turn_number
     for position, earlier in enumerate(history):
+        prefix = f"history[{position}]."
         if first < 1 or earlier.turn_number != first + position:
-            return f"history[{position}].turn_number is {earlier.turn_number}: history must count up to this turn"
+            refuse_if_invalid(f"{prefix}turn_number is {earlier.turn_number}: history must count up to this turn")
         if earlier.interim:
-            return f"history[{position}].interim is set: history holds only committed turns"
+            refuse_if_invalid(f"{prefix}interim is set: history holds only committed turns")
         if earlier.conversation_id not in ("", request.conversation_id):
-            return f"history[{position}].conversation_id names another conversation"
-        if problem := _content_problem(earlier, limits):
-            return f"history[{position}].{problem}"
-    return None
+            refuse_if_invalid(f"{prefix}conversation_id names another conversation")
+        _checked_turn(earlier, limits, prefix)
 
 
 def count_batch(request: pb.LabelBatchRequest, limits: Limits) -> int:
@@ -84,9 +79,9 @@ def largest_request(limits: Limits) -> int:
     return turn * max(limits.max_batch_turns, KEPT_TURNS + 1) + 4 * MEGABYTE
 
 
-def places_for(request: pb.Turn | pb.LabelBatchRequest, turns: int = 1) -> int:
-    """How much of a queue a request takes. A bulky one takes more, so that bounding places bounds memory."""
-    return turns + request.ByteSize() // _BYTES_PER_PLACE
+def queue_cost(request: pb.Turn | pb.LabelBatchRequest, turns: int = 1) -> int:
+    """How much of a queue a request takes, in turns. A large one takes more, so that a queue's limit bounds memory."""
+    return turns + request.ByteSize() // _BYTES_PER_UNIT
 
 
 class Queue:
@@ -98,12 +93,12 @@ class Queue:
         self._limit = limit
         metrics.QUEUE_DEPTH.labels(name).set_function(lambda: self.depth)
 
-    def enter(self, places: int) -> None:
+    def enter(self, cost: int) -> None:
         # Any room admits any request, or a large one could wait for ever behind small ones.
         if self.depth >= self._limit:
             message = f"the queue of {self._name} turns holds {self.depth}, and max_queued_turns is {self._limit}"
             raise RefusedError(pb.ERROR_REASON_OVERLOADED, message)
-        self.depth += places
+        self.depth += cost
 
-    def leave(self, places: int) -> None:
-        self.depth -= places
+    def leave(self, cost: int) -> None:
+        self.depth -= cost

@@ -5,17 +5,18 @@ import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
 
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server import metrics
-from nlu_server.conversations.log import Ledger
-from nlu_server.conversations.sequencer import Lanes, Outcome
-from nlu_server.inference.reloader import Models
+from nlu_server.conversations.log import ConversationLog
+from nlu_server.conversations.sequencer import Outcome, Sequencer
+from nlu_server.inference.reloader import ModelReloader
 from nlu_server.messages import Answer, RefusedError, refuse_if_invalid
-from nlu_server.service.admission import Queue, conversation_id_problem, count_batch, places_for, turn_problem
+from nlu_server.service.admission import Queue, admit, conversation_id_problem, count_batch, queue_cost
 from nlu_server.service.streams import TurnStream, Write
 from nlu_server.settings import Settings
 
@@ -40,12 +41,12 @@ class _Traffic:
 
 
 class Service:
-    def __init__(self, settings: Settings, models: Models, ledger: Ledger) -> None:
+    def __init__(self, settings: Settings, models: ModelReloader, conversations: ConversationLog) -> None:
         self._limits = settings.limits
         self._max_connection_age = settings.max_connection_age
         self._models = models
-        self._ledger = ledger
-        self._lanes = Lanes(lambda request: ledger.answer(request, models.current))
+        self._conversations = conversations
+        self._sequencer = Sequencer(lambda request, turn: conversations.answer(request, turn, models.current))
         self._committed = _Traffic("committed", settings.max_queued_turns)
         self._interim = _Traffic("interim", settings.max_queued_turns)
         self._batch = _Traffic("batch", settings.max_queued_turns)
@@ -57,16 +58,16 @@ class Service:
         if len(self._streams) >= self._limits.max_streams:
             message = f"{len(self._streams)} streams are open, and max_streams is {self._limits.max_streams}"
             raise RefusedError(pb.ERROR_REASON_OVERLOADED, message)
-        stream = TurnStream(requests, self._submit)
+        stream = TurnStream(requests, partial(self._submit, in_order=True))
         self._streams.add(stream)
         if self._draining:
-            stream.wind_down()
+            stream.stop_reading()
         age = self._max_connection_age * random.uniform(*STREAM_AGES)
-        timer = asyncio.get_running_loop().call_later(age, stream.wind_down) if age else None
+        timer = asyncio.get_running_loop().call_later(age, stream.stop_reading) if age else None
         try:
             ended_by_client = await stream.write_all(write)
         finally:
-            stream.wind_down()
+            stream.stop_reading()
             self._streams.discard(stream)
             if timer:
                 timer.cancel()
@@ -82,21 +83,21 @@ class Service:
 
     async def label_batch(self, request: pb.LabelBatchRequest) -> pb.LabelBatchResponse:
         arrival, turns = time.perf_counter(), count_batch(request, self._limits)
-        places = places_for(request, turns or 1)
-        self._batch.queue.enter(places)
+        cost = queue_cost(request, turns or 1)
+        self._batch.queue.enter(cost)
         try:
             return await self._models.current.label_batch(request, turns)
         finally:
-            self._batch.queue.leave(places)
+            self._batch.queue.leave(cost)
             self._batch.count(turns, arrival)
 
     async def get_conversation(self, request: pb.GetConversationRequest) -> pb.GetConversationResponse:
         refuse_if_invalid(conversation_id_problem(request.conversation_id, self._limits))
-        return await self._ledger.read(request.conversation_id)
+        return await self._conversations.read(request.conversation_id)
 
     async def delete_conversation(self, request: pb.DeleteConversationRequest) -> pb.DeleteConversationResponse:
         refuse_if_invalid(conversation_id_problem(request.conversation_id, self._limits))
-        await self._ledger.delete(request.conversation_id)
+        await self._conversations.delete(request.conversation_id)
         return pb.DeleteConversationResponse()
 
     async def get_model_info(self, request: pb.GetModelInfoRequest) -> pb.GetModelInfoResponse:
@@ -116,12 +117,13 @@ class Service:
         """End the streams, and return once every turn that was accepted has been answered."""
         self._draining = True
         for stream in self._streams:
-            stream.wind_down()
+            stream.stop_reading()
         while self._streams or any(traffic.queue.depth for traffic in (self._committed, self._interim, self._batch)):
             await asyncio.sleep(0.01)
 
-    def _submit(self, request: pb.Turn, reply: Callable[[Answer], None]) -> None:
-        arrival, places = time.perf_counter(), places_for(request)
+    def _submit(self, request: pb.Turn, reply: Callable[[Answer], None], in_order: bool = False) -> None:
+        """With `in_order`, as on a stream, even a refusal waits for the answers to the committed turns before it."""
+        arrival, cost = time.perf_counter(), queue_cost(request)
         traffic = self._interim if request.interim else self._committed
 
         def answer(outcome: Outcome) -> None:
@@ -129,16 +131,19 @@ class Service:
             reply(outcome.report(request) if isinstance(outcome, RefusedError) else outcome)
 
         def leave(outcome: Outcome) -> None:
-            traffic.queue.leave(places)
+            traffic.queue.leave(cost)
             answer(outcome)
 
         try:
-            refuse_if_invalid(turn_problem(request, self._limits))
-            traffic.queue.enter(places)
+            turn = admit(request, self._limits)
+            traffic.queue.enter(cost)
         except RefusedError as refusal:
-            answer(refusal)
+            if in_order and not request.interim:
+                self._sequencer.refuse_in_order(request, refusal, answer)
+            else:
+                answer(refusal)
         else:
-            self._lanes.submit(request, leave)
+            self._sequencer.submit(request, turn, leave)
 
 
 class UnaryCall(NamedTuple):

@@ -12,7 +12,7 @@ from redis import exceptions
 from nlu_server.batcher import Batcher
 from nlu_server.errors import UnavailableError
 from nlu_server.stores import DELETED, DELETION_SECONDS, KEPT_TURNS, START, Tail, new_deletion_id
-from nlu_server.stores.redis_connections import Command, Link
+from nlu_server.stores.redis_connections import Command, RedisConnection
 from nlu_server.stores.redis_scripts import (
     APPEND_OR_READ,
     APPENDED,
@@ -61,8 +61,8 @@ class _Deletion(NamedTuple):
 class RedisStore:
     """Calls that are made at about the same time share one round trip and, outside a cluster, one run of the script."""
 
-    def __init__(self, link: Link, prefix: str, ttl: float) -> None:
-        self._link = link
+    def __init__(self, connection: RedisConnection, prefix: str, ttl: float) -> None:
+        self._connection = connection
         self._prefix = f"{prefix}:".encode()
         self._ttl_seconds, self._ttl = ttl, _milliseconds(ttl)
         self._deletions: deque[_Deletion] = deque(maxlen=_REMEMBERED_DELETIONS)
@@ -95,7 +95,7 @@ class RedisStore:
 
     async def check(self) -> None:
         try:
-            await self._link.survey()
+            await self._connection.check_servers()
         except _FAILURES as error:
             raise _unavailable(error) from None
         await self._call(PROBE, self._prefix + b"health")
@@ -104,7 +104,7 @@ class RedisStore:
     async def close(self) -> None:
         # A call whose connection is closed under it would open another, and wait out its timeout there.
         await self._calls.abandon()
-        await self._link.close()
+        await self._connection.close()
 
     async def _repeat_lost_deletions(self) -> None:
         """Redis can lose a deletion as it can a turn, and clients restore only turns. It loses the newest first."""
@@ -143,7 +143,7 @@ class RedisStore:
 
     async def _send(self, calls: Sequence[_Call]) -> list[Any]:
         runs: list[list[_Call]] = []
-        joins = self._link.takes_many_keys
+        joins = self._connection.takes_many_keys
         for call in calls:
             if runs and joins and call.script is runs[-1][0].script is APPEND_OR_READ:
                 runs[-1].append(call)
@@ -152,7 +152,7 @@ class RedisStore:
         outcomes = await self._pipeline(runs, with_source=False)
         # Some hosted services hide a cluster behind one address. Sending a call again is safe.
         if joins and any(isinstance(outcome, exceptions.ClusterCrossSlotError) for outcome in outcomes):
-            self._link.takes_many_keys = False
+            self._connection.takes_many_keys = False
             return await self._send(calls)
         # A node forgets its scripts on restart or failover. EVAL both runs one and teaches it to the key's node.
         unknown = [place for place, outcome in enumerate(outcomes) if isinstance(outcome, exceptions.NoScriptError)]
@@ -167,7 +167,7 @@ class RedisStore:
 
     async def _pipeline(self, runs: Sequence[Sequence[_Call]], with_source: bool) -> list[Any]:
         try:
-            return await self._link.execute([self._command(run, with_source) for run in runs])
+            return await self._connection.execute([self._command(run, with_source) for run in runs])
         except _FAILURES as error:
             raise _unavailable(error) from None
 

@@ -24,8 +24,8 @@ _FORMS = (
 )
 
 
-class Wires:
-    """The pool opens the connections, and gets back only those that are given up.
+class _KeptConnections:
+    """Keeps the connections that the pool opens, since borrowing one and its pipeline cost more than a round trip.
 
     When one connection fails, all of its generation go with it. After a failover behind one address they still lead to
     the old master, which goes on answering reads, and only a new connection finds the new one.
@@ -46,11 +46,11 @@ class Wires:
                 await self._give_up(connection)
                 continue
             try:
-                replies, sound = await self._exchange(connection, commands)
+                replies, healthy = await self._exchange(connection, commands)
             except exceptions.ConnectionError:
                 # It may have died while idle. A timeout is not retried, so that a turn fails promptly.
                 continue
-            if sound:
+            if healthy:
                 return replies
         connection = await self._pool.get_connection()  # type: ignore[no-untyped-call]
         # `_exchange` has one timer for the whole trip.
@@ -66,7 +66,7 @@ class Wires:
 
     async def _exchange(self, connection: AbstractConnection, commands: Sequence[Command]) -> tuple[list[Any], bool]:
         """Return the replies, and whether they are those of a master in good order."""
-        generation, sound = self._generation, False
+        generation, healthy = self._generation, False
         replies = []
         try:
             async with asyncio.timeout(self._timeout):
@@ -76,17 +76,17 @@ class Wires:
                         replies.append(await connection.read_response())
                     except exceptions.ResponseError as error:
                         replies.append(error)
-            sound = _are_sound(replies)
+            healthy = _are_healthy(replies)
         except TimeoutError:
             raise exceptions.TimeoutError from None
         finally:
-            if sound:
+            if healthy:
                 self._idle.append((connection, generation))
             else:
                 self._generation += 1
                 # Also, replies that are still on their way must never reach another caller.
                 await self._give_up(connection)
-        return replies, sound
+        return replies, healthy
 
     async def _give_up(self, connection: AbstractConnection) -> None:
         connection.socket_timeout = self._timeout
@@ -94,7 +94,7 @@ class Wires:
         await self._pool.release(connection)
 
 
-def _are_sound(replies: Sequence[Any]) -> bool:
+def _are_healthy(replies: Sequence[Any]) -> bool:
     # A script's reply is a list, in which each key may have an error of its own.
     for reply in replies:
         for part in reply if isinstance(reply, list) else (reply,):
@@ -109,7 +109,7 @@ def _is_ordinary(error: Exception) -> bool:
     return isinstance(error, kinds) or str(error).startswith("WRONGTYPE")
 
 
-class Link(Protocol):
+class RedisConnection(Protocol):
     """Connects when it is first used, and again whenever it must."""
 
     # Whether one command may name any keys.
@@ -118,20 +118,20 @@ class Link(Protocol):
     async def execute(self, commands: Sequence[Command]) -> list[Any]:
         """Return each command's reply, or its error. A command may be sent twice."""
 
-    async def survey(self) -> None:
+    async def check_servers(self) -> None:
         """Look at the servers that a command on one key would not reach."""
 
     async def close(self) -> None: ...
 
 
-class _ServerLink(Wires):
+class _ServerConnection(_KeptConnections):
     takes_many_keys = True
 
-    async def survey(self) -> None:
+    async def check_servers(self) -> None:
         """There is no other server."""
 
 
-class _SentinelLink(_ServerLink):
+class _SentinelConnection(_ServerConnection):
     def __init__(self, addresses: list[tuple[str, int]], name: str, options: dict[str, Any]) -> None:
         # One sentinel that hangs must leave time to ask the others.
         timeout = options["socket_timeout"] / len(addresses)
@@ -148,21 +148,22 @@ class _SentinelLink(_ServerLink):
         self._masters = self._sentinel.master_for(name, **options).connection_pool
         super().__init__(self._masters)
 
-    async def survey(self) -> None:
+    async def check_servers(self) -> None:
         # A deposed master takes writes, and loses them, until it hears the news. Asking moves the connections over.
         # With no sentinel to ask, the master in hand is still the best there is.
         with suppress(exceptions.ConnectionError):
             await self._masters.get_master_address()
 
     def is_current(self, connection: AbstractConnection) -> bool:
-        return bool(self._masters.owns_connection(connection))
+        return bool(self._masters.master_address == (connection.host, connection.port))  # type: ignore[attr-defined]
 
     async def close(self) -> None:
         await super().close()
-        await self._sentinel.aclose()
+        for sentinel in self._sentinel.sentinels:
+            await sentinel.aclose()
 
 
-class _ClusterLink:
+class _ClusterConnection:
     takes_many_keys = False
 
     def __init__(self, addresses: list[tuple[str, int]], options: dict[str, Any]) -> None:
@@ -176,15 +177,15 @@ class _ClusterLink:
             pipeline.execute_command(*command)
         return await pipeline.execute(raise_on_error=False)
 
-    async def survey(self) -> None:
+    async def check_servers(self) -> None:
         await self._cluster.ping(target_nodes=RedisCluster.PRIMARIES)
 
     async def close(self) -> None:
         await self._cluster.aclose()
 
 
-def open_link(url: str, password: str | None, timeout: float) -> Link:
-    """Check the URL and make its link. A password in the URL wins over the other."""
+def open_connection(url: str, password: str | None, timeout: float) -> RedisConnection:
+    """Check the URL and make its connection. A password in the URL wins over the other."""
     options: dict[str, Any] = {
         "password": password,
         "protocol": 2,
@@ -200,20 +201,20 @@ def open_link(url: str, password: str | None, timeout: float) -> Link:
         raise UserError(f"the Redis URL is not understood: write {_FORMS}") from None
 
 
-def _open(url: str, options: dict[str, Any]) -> Link:
+def _open(url: str, options: dict[str, Any]) -> RedisConnection:
     parts = urlsplit(url)
     scheme, _, topology = parts.scheme.partition("+")
     if not topology:
-        return _ServerLink(ConnectionPool.from_url(url, **options))
+        return _ServerConnection(ConnectionPool.from_url(url, **options))
 
     credentials, _, hosts = parts.netloc.rpartition("@")
     name, _, database = parts.path.strip("/").partition("/")
     options |= parse_url(f"{scheme}://{credentials}@/{database}?{parts.query}")
     options["ssl"] = options.pop("connection_class", None) is not None
     if topology == "sentinel" and name:
-        return _SentinelLink(_addresses(hosts, 26379), unquote(name), options)
+        return _SentinelConnection(_addresses(hosts, 26379), unquote(name), options)
     if topology == "cluster" and name in ("", "0"):
-        return _ClusterLink(_addresses(hosts, 6379), options)
+        return _ClusterConnection(_addresses(hosts, 6379), options)
     raise ValueError(topology)
 
 

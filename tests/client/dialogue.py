@@ -29,7 +29,7 @@ async def until(condition):
 
 def assert_undisturbed(pipeline, said, predictions):
     """The predictions are those of the last turns said, each in its full context and under its own number."""
-    [labels] = pipeline.label_runs([Run([Turn(text, speaker) for speaker, text in said])])
+    [labels] = pipeline.label_runs([Run([Turn(text=text, speaker=speaker) for speaker, text in said])])
     first = len(said) - len(predictions)
     assert [prediction.turn_number for prediction in predictions] == list(range(first + 1, len(said) + 1))
     assert_same_answers(predictions, labels[first:])

@@ -21,29 +21,31 @@ def small_pipeline(other_model):
 
 
 def label_in_process(pipeline, said):
-    return pipeline.label_runs([data.Run([data.Turn(text, speaker) for speaker, text in said])])[0]
+    return pipeline.label_runs([data.Run([data.Turn(text=text, speaker=speaker) for speaker, text in said])])[0]
 
 
 def mixed_runs(example, intents):
     """Runs of many lengths, with and without history, holding every kind of turn that a file can."""
     chance = random.Random(0)
     odd = [
-        data.Turn(" ", "bot"),
-        data.Turn("cancel " * 2000, "bot"),
-        data.Turn("half \ud83d", "user"),
-        data.Turn("yes", "user", allowed_intents=["no_such"]),
-        data.Turn("yes", "user", allowed_intents=intents[:2]),
-        data.Turn("no thanks", "user", context_only=True),
-        data.Turn("a b " * 45, "Zoë"),
+        data.Turn(text=" ", speaker="bot"),
+        data.Turn(text="cancel " * 2000, speaker="bot"),
+        data.Turn(text="half \ud83d", speaker="user"),
+        data.Turn(text="yes", speaker="user", allowed_intents=["no_such"]),
+        data.Turn(text="yes", speaker="user", allowed_intents=intents[:2]),
+        data.Turn(text="no thanks", speaker="user", context_only=True),
+        data.Turn(text="a b " * 45, speaker="Zoë"),
     ]
     runs = []
     for start, (length, earlier) in enumerate([(1, 0), (0, 2), (60, 0), (7, 0), (8, 3), (2, 30), (25, 1), (1, 1)]):
-        turns = [data.Turn(text, speaker) for speaker, text in script(example, earlier + length, 40 * start)]
+        turns = [
+            data.Turn(text=text, speaker=speaker) for speaker, text in script(example, earlier + length, 40 * start)
+        ]
         later = [chance.choice(odd) if chance.random() < 0.3 else turn for turn in turns[earlier:]]
         runs.append(data.Run(later, turns[:earlier]))
     # More refusals together than one request holds, between a question and its answer.
-    question, answer = (data.Turn(text, speaker) for speaker, text in (QUESTION, ANSWER))
-    return [*runs, data.Run([question, *odd[:4] * 5, data.Turn("a" * 5_000_000), answer]), data.Run(odd[2:3])]
+    question, answer = (data.Turn(text=text, speaker=speaker) for speaker, text in (QUESTION, ANSWER))
+    return [*runs, data.Run([question, *odd[:4] * 5, data.Turn(text="a" * 5_000_000), answer]), data.Run(odd[2:3])]
 
 
 def assert_same_labels(got, wanted):

@@ -111,7 +111,9 @@ def test_the_bots_lines_get_no_intent_from_a_model_with_no_such_role(roles, own,
 
 
 def test_a_models_roles_are_known_from_its_folder_and_from_a_server(pipeline, shared_server):
-    roleless = Pipeline(pipeline.manifest.model_copy(update={"roles": ()}), pipeline.encoders.readers, pipeline.backend)
+    roleless = Pipeline(
+        pipeline.manifest.model_copy(update={"roles": ()}), pipeline.encoders.tokenizers, pipeline.backend
+    )
     assert ("bot" in unknown_answering_speakers(roleless), unknown_answering_speakers(pipeline)) == (True, set())
     with RemoteLabeller.connect(shared_server.address) as remote:
         assert remote.roles == tuple(pipeline.manifest.roles)
@@ -129,7 +131,9 @@ def test_a_pipe_gets_a_line_for_each_turn_from_a_folder_or_a_server(tiny_model, 
         CliRunner().invoke(main, ["chat", *source], input=typed)
         for source in (["--model", str(tiny_model)], ["--server", shared_server.address])
     )
-    [[_, label]] = pipeline.label_runs([Run([Turn("Shall I book it?", "bot"), Turn("yes please", "user")])])
+    [[_, label]] = pipeline.label_runs(
+        [Run([Turn(text="Shall I book it?", speaker="bot"), Turn(text="yes please", speaker="user")])]
+    )
 
     question, answer, blank, _ = local.stdout.splitlines()
     assert (question, blank, local.exit_code) == ("(context only)", "not labelled: text is blank", 1)

@@ -69,19 +69,19 @@ def test_histories_stay_within_their_memory_and_forget_nothing():
     histories = Histories(memory_bytes=200_000)
     tracemalloc.start()
     for number in range(5000):
-        histories.put(str(number), [Turn(f"turn {number}", "Zoë", vector=bytes(1000))])
+        histories.put(str(number), [Turn(text=f"turn {number}", speaker="Zoë", vector=bytes(1000))])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 400_000
     assert all(histories.take(str(n))[0].text == f"turn {n}" for n in range(5000))
-    assert histories.take("0") == [Turn("turn 0", "Zoë")]
+    assert histories.take("0") == [Turn(text="turn 0", speaker="Zoë")]
     histories.close()
 
 
 def test_histories_take_all_their_memory_only_once_a_conversation_has_resumed():
     def kept_of_fifty(prefix):
         for number in range(50):
-            histories.put(f"{prefix}{number}", [Turn("hi", vector=bytes(1000))])
+            histories.put(f"{prefix}{number}", [Turn(text="hi", vector=bytes(1000))])
         return sum(histories.take(f"{prefix}{number}")[0].vector is not None for number in range(50))
 
     histories = Histories(memory_bytes=100_000)

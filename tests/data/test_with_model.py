@@ -28,7 +28,7 @@ def test_interleaved_and_spilled_conversations_get_the_answers_that_they_get_alo
         conversations.setdefault(row.conversation_id or row.line, []).append(row)
     alone = {}
     for rows in conversations.values():
-        [labels] = pipeline.label_runs([Run([Turn(row.text, row.speaker) for row in rows])])
+        [labels] = pipeline.label_runs([Run([Turn(text=row.text, speaker=row.speaker) for row in rows])])
         alone |= {row.line: label for row, label in zip(rows, labels, strict=True)}
     order = [key for key, rows in conversations.items() for _ in rows]
     random.Random(0).shuffle(order)

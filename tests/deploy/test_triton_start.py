@@ -7,7 +7,8 @@ import pytest
 
 from harness.servers import free_port
 from nlu_server.backends.triton import triton_model_name
-from nlu_server.model.manifest import CONTEXT_GRAPH, Manifest
+from nlu_server.model.graphs import CONTEXT_GRAPH
+from nlu_server.model.manifest import Manifest
 from nlu_trainer.export.triton import export
 from tests.deploy.containers import Container, Host
 from tests.deploy.programs import DEPLOY, run

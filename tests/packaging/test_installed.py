@@ -16,7 +16,7 @@ from harness.topologies import sentinel_config, url_of
 from tests.answers import assert_same_answers
 from tests.deploy.programs import ROOT, run
 from tests.packaging.installation import Installation, lowest_versions
-from tests.packaging.tokenizer_files import READ, TEXTS, write_tokenizers
+from tests.pipeline.tokenizer_files import TEXTS, write_tokenizers
 from tests.web.calls import post, turn
 
 DATA = EXAMPLE / "validation.csv"
@@ -63,10 +63,21 @@ def test_it_labels(installed, tiny_model, expected):
     assert_same_answers(answers(installed.cli("label", DATA, "--model", tiny_model).stdout), expected)
 
 
+TOKENIZE = """
+import json, sys
+from nlu_server.model.tokenizer import TextTokenizer
+
+texts = json.load(sys.stdin)
+for file in sys.argv[1:]:
+    tokenizer = TextTokenizer.load(file, 48, ["table", "please"])
+    print(*tokenizer.tokenize(texts), *tokenizer.tokenize(texts, correct=False, offsets=True), sep="\\n")
+"""
+
+
 def test_it_reads_every_kind_of_tokenizer_as_training_did(installed, tmp_path):
     files = write_tokenizers(tmp_path)
-    wanted = run(sys.executable, "-c", READ, *files, input=json.dumps(TEXTS)).stdout
-    assert installed.python(READ, *files, input=json.dumps(TEXTS)).splitlines() == wanted.splitlines()
+    wanted = run(sys.executable, "-c", TOKENIZE, *files, input=json.dumps(TEXTS)).stdout
+    assert installed.python(TOKENIZE, *files, input=json.dumps(TEXTS)).splitlines() == wanted.splitlines()
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet", "csv.gz"])

@@ -67,7 +67,7 @@ def foresighted(tmp_path_factory, tiny_encoder):
 
 
 def turns_of(examples):
-    return [Turn(example.text, example.speaker) for example in examples]
+    return [Turn(text=example.text, speaker=example.speaker) for example in examples]
 
 
 def test_it_learns(model):
@@ -116,7 +116,7 @@ def test_looking_ahead_does_not_depend_on_where_a_run_is_cut_and_passes_over_a_b
     labeller, turns = LookAhead(Pipeline.load(foresighted)), turns_of(ROWS[:12])
     [whole] = labeller.label_runs([Run(turns)])
     for at, turn in enumerate(turns):
-        run = Run([turn, Turn(" ")], turns[max(0, at - 4) : at], [Turn(""), *turns[at + 1 : at + 5]])
+        run = Run([turn, Turn(text=" ")], turns[max(0, at - 4) : at], [Turn(text=""), *turns[at + 1 : at + 5]])
         [[label, refusal]] = labeller.label_runs([run])
         assert_same_answers([label], [whole[at]])
         assert refusal == Refusal("text is blank")

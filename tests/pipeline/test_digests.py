@@ -8,10 +8,10 @@ from click.testing import CliRunner
 
 from harness.tiny_models import EXAMPLE
 from nlu_cli.main import main
+from nlu_server.backends import onnx
 from nlu_server.errors import ModelError
 from nlu_server.local import LocalModel
 from nlu_server.model import digests
-from nlu_server.model.graphs import onnx
 from nlu_server.model.manifest import Manifest
 from nlu_server.pipeline import Pipeline
 

@@ -10,7 +10,6 @@ from harness.tiny_models import EXAMPLE
 from nlu_data.corpus import read_conversations
 from nlu_data.turns import Label, Refusal, Run, Turn
 from nlu_server.errors import ModelError
-from nlu_server.model.tokenizer import TokenReader
 from nlu_server.pipeline import Pipeline
 from tests.answers import assert_same_answers
 
@@ -26,7 +25,7 @@ def pipeline(request, tiny_model):
 
 
 def run_of(*texts):
-    return Run([Turn(text, "user") for text in texts])
+    return Run([Turn(text=text, speaker="user") for text in texts])
 
 
 def last_label(pipeline, *turns):
@@ -38,7 +37,7 @@ def test_an_answer_depends_on_neither_the_backend_nor_batch_mates_nor_later_turn
     windows = [turns[:end] for turns in conversations for end in range(1, len(turns) + 1)]
 
     def fresh(examples):
-        return [Turn(example.text, example.speaker) for example in examples]
+        return [Turn(text=example.text, speaker=example.speaker) for example in examples]
 
     reference = Pipeline.load(tiny_model)
     alone = [reference.label([fresh(window)])[0] for window in windows]
@@ -64,58 +63,52 @@ def test_turns_inside_the_window_matter_and_turns_before_it_do_not(pipeline):
 
 
 def test_the_bot_and_flagged_turns_are_context_only(pipeline):
-    assert last_label(pipeline, Turn("Shall I book it?", "BOT")) == Label(None)
-    assert last_label(pipeline, Turn("hello", "user", context_only=True)) == Label(None)
+    assert last_label(pipeline, Turn(text="Shall I book it?", speaker="BOT")) == Label(None)
+    assert last_label(pipeline, Turn(text="hello", speaker="user", context_only=True)) == Label(None)
 
 
 def test_an_unseen_speaker_is_labelled_and_reported(pipeline):
-    stranger, user = (last_label(pipeline, Turn("hello", speaker)) for speaker in ("caller 7", "User"))
+    stranger, user = (last_label(pipeline, Turn(text="hello", speaker=speaker)) for speaker in ("caller 7", "User"))
     assert stranger.intent and stranger.unknown_speaker and not user.unknown_speaker
 
 
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (Turn(" \t"), "blank"),
-        (Turn("a" * 10_001), "text has 10001 characters, and the limit is 10000"),
-        (Turn("hi", allowed_intents=["gret"]), "'gret'"),
-        (Turn("half an emoji \ud83d"), "not valid Unicode"),
+        (Turn(text=" \t"), "blank"),
+        (Turn(text="a" * 10_001), "text has 10001 characters, and the limit is 10000"),
+        (Turn(text="hi", allowed_intents=["gret"]), "'gret'"),
+        (Turn(text="half an emoji \ud83d"), "not valid Unicode"),
     ],
 )
 def test_a_bad_turn_fails_alone_and_is_never_context(pipeline, bad, message):
-    first, refusal, last = pipeline.label_runs([Run([Turn("hello"), bad, Turn("yes please")])])[0]
+    first, refusal, last = pipeline.label_runs([Run([Turn(text="hello"), bad, Turn(text="yes please")])])[0]
     assert isinstance(refusal, Refusal) and message in refusal.message
-    assert_same_answers([first, last], pipeline.label_runs([Run([Turn("hello"), Turn("yes please")])])[0])
+    assert_same_answers([first, last], pipeline.label_runs([Run([Turn(text="hello"), Turn(text="yes please")])])[0])
 
 
 @pytest.mark.parametrize("text", ["🙂", "मुझे मेज़ चाहिए", "จองโต๊ะ", "订桌子", "\u200b", "[SEP] [PAD]", "\0"])
 def test_any_script_gets_an_answer(pipeline, text):
-    label = last_label(pipeline, Turn(text))
+    label = last_label(pipeline, Turn(text=text))
     assert label.intent and 0 <= label.confidence <= 1
 
 
 def test_a_long_text_is_labelled_from_its_start_and_end_and_flagged(pipeline):
     def pasted(start, middle, end):
-        return last_label(pipeline, Turn(f"{start} {'please ' * 99} {middle} {'please ' * 99} {end}"))
+        return last_label(pipeline, Turn(text=f"{start} {'please ' * 99} {middle} {'please ' * 99} {end}"))
 
     label = pasted("book", "table", "tonight")
-    assert label.truncated and not last_label(pipeline, Turn("book a table")).truncated
+    assert label.truncated and not last_label(pipeline, Turn(text="book a table")).truncated
     assert label == pasted("book", "cancel", "tonight")
     assert label not in (pasted("cancel", "table", "tonight"), pasted("book", "table", "cancel"))
 
 
-@pytest.mark.parametrize("text", ["book a table, for two " * 400, "caf\xe9  at\neight " * 400, " " * 900 + "yes"])
-def test_skipping_the_middle_of_a_long_text_changes_none_of_its_tokens(tiny_model, text):
-    reader = TokenReader.load(tiny_model / "tokenizer.json", max_tokens=16)
-    whole = reader.tokenizer.encode(text).ids
-    is_long = len(whole) > 16
-    assert reader.read([text]) == ([whole[:8] + whole[-8:] if is_long else whole], [is_long])
-
-
 def test_allowed_intents_narrow_the_choice_and_never_raise_a_confidence(pipeline):
-    free = last_label(pipeline, Turn("cancel my booking", "user"))
+    free = last_label(pipeline, Turn(text="cancel my booking", speaker="user"))
     third, fourth = free.ranking[2:4]
-    narrowed = last_label(pipeline, Turn("cancel my booking", "user", allowed_intents=[fourth[0], third[0]]))
+    narrowed = last_label(
+        pipeline, Turn(text="cancel my booking", speaker="user", allowed_intents=[fourth[0], third[0]])
+    )
     assert (narrowed.intent, narrowed.confidence) == third
     assert narrowed.ranking == free.ranking
 

@@ -3,8 +3,8 @@ from random import Random
 import pytest
 
 from nlu_data.turns import Turn
-from nlu_server.model.spelling import Speller
-from nlu_server.model.tokenizer import TokenReader
+from nlu_server.model.spelling import SpellingCorrector
+from nlu_server.model.tokenizer import TextTokenizer
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.data.augment import as_speech, with_typo
 from nlu_trainer.data.vocabulary import make_lexicon, make_words
@@ -13,7 +13,7 @@ from nlu_trainer.recipe import RmcnnSettings
 from tests.answers import assert_same_answers
 
 WORDS = ["don't", "done", "card", "cart", "refund", "typical", "my", "could", "note", "not", "parts"]
-SPELLER = Speller(WORDS, {"care", "form", "Paris"}.__contains__)
+CORRECTOR = SpellingCorrector(WORDS, {"care", "form", "Paris"}.__contains__)
 
 
 @pytest.mark.parametrize(
@@ -30,15 +30,15 @@ SPELLER = Speller(WORDS, {"care", "form", "Paris"}.__contains__)
     ],
 )
 def test_one_slip_is_mended_to_the_likeliest_word(typed, meant):
-    assert SPELLER.mend(typed) == meant
+    assert CORRECTOR.correct(typed) == meant
 
 
 @pytest.mark.parametrize(
     "text", ["care", "cart", "rfnd", "mu", "atypical", "carx7", "my_carx", "can't", "退款卡片", "a" * 9_000]
 )
 def test_whole_words_codes_and_words_further_off_are_left_alone(text):
-    assert SPELLER.mend(text) == text
-    assert SPELLER.mend(f"{text} refnd") == f"{text} refund"
+    assert CORRECTOR.correct(text) == text
+    assert CORRECTOR.correct(f"{text} refnd") == f"{text} refund"
 
 
 @pytest.mark.parametrize(
@@ -58,30 +58,30 @@ def test_whole_words_codes_and_words_further_off_are_left_alone(text):
     ],
 )
 def test_addresses_acronyms_negations_and_known_names_are_left_alone(text):
-    assert SPELLER.mend(f"refnd {text} refnd") == f"refund {text} refund"
+    assert CORRECTOR.correct(f"refnd {text} refnd") == f"refund {text} refund"
 
 
 def test_a_negation_without_its_apostrophe_stays_one(tiny_encoder):
-    lexicon = make_lexicon(["I want mint"] * 2, load_reader(tiny_encoder, 48).tokenizer)
-    assert Speller(lexicon, lambda _: False).mend("cant wont aint") == "can't won't ain't"
+    lexicon = make_lexicon(["I want mint"] * 2, load_reader(tiny_encoder, 48).backend)
+    assert SpellingCorrector(lexicon, lambda _: False).correct("cant wont aint") == "can't won't ain't"
 
 
 def test_the_lexicon_leaves_out_a_word_of_one_text_and_scripts_without_case(tiny_encoder):
     lexicon = make_lexicon(
-        ["Zbigniew wants a table", "我要退款 foobar", "我要退款 Foobar"], load_reader(tiny_encoder, 48).tokenizer
+        ["Zbigniew wants a table", "我要退款 foobar", "我要退款 Foobar"], load_reader(tiny_encoder, 48).backend
     )
     assert {"table", "foobar"} <= set(lexicon) and not {"zbigniew", "我要退款"} & set(lexicon)
 
 
 def test_a_saved_model_answers_a_typo_as_it_does_the_word(tiny_model):
     pipeline = Pipeline.load(tiny_model)
-    assert_same_answers(*(pipeline.label([[Turn(f"book a {word} please")]]) for word in ("tabel", "table")))
+    assert_same_answers(*(pipeline.label([[Turn(text=f"book a {word} please")]]) for word in ("tabel", "table")))
 
 
 def test_training_text_is_roughened_by_one_edit_or_by_losing_its_marks():
     random = Random(0)
     typos = {with_typo("my refund", random) for _ in range(200)}
-    assert len(typos) > 30 and {SPELLER.mend(text) for text in typos if text.endswith("nd") and " r" in text} == {
+    assert len(typos) > 30 and {CORRECTOR.correct(text) for text in typos if text.endswith("nd") and " r" in text} == {
         "my refund"
     }
     assert {as_speech("Can't I go, Bob?", random) for _ in range(50)} == {
@@ -93,5 +93,5 @@ def test_training_text_is_roughened_by_one_edit_or_by_losing_its_marks():
 def test_a_word_that_a_tokenizer_of_whole_words_lacks_is_mended_and_is_not_in_the_lexicon():
     texts = ["a refund", "my refund", "a refnud"]
     tokenizer = make_words(texts, RmcnnSettings(tokens="words"))[0]
-    reader = TokenReader(tokenizer, 16, make_lexicon(texts, tokenizer))
-    assert reader.read(["a refnud"]) == reader.read(["a refund"])
+    reader = TextTokenizer(tokenizer, 16, make_lexicon(texts, tokenizer))
+    assert reader.ids(["a refnud"]) == reader.ids(["a refund"])

@@ -35,7 +35,7 @@ def test_readings_of_the_store_show_turns_that_were_lost_doubled_or_reordered(le
 
 def test_an_answer_must_have_its_number_and_its_models_intent_and_confidence(tiny_model):
     pipeline, script = Pipeline.load(tiny_model), SCRIPT[:2]
-    label = pipeline.label_runs([Run([Turn(said.text, said.speaker) for said in script])])[0][1]
+    label = pipeline.label_runs([Run([Turn(text=said.text, speaker=said.speaker) for said in script])])[0][1]
     message = pb.Prediction(model_version="m", turn_number=2, intent=label.intent, confidence=label.confidence)
 
     def harms(failures=(), **changes):

@@ -71,7 +71,7 @@ def reason(answer):
 
 def offline(pipeline, turns):
     """The labels that these turns get with no server."""
-    return pipeline.label_runs([Run([Turn(request.text, request.speaker) for request in turns])])[0]
+    return pipeline.label_runs([Run([Turn(text=request.text, speaker=request.speaker) for request in turns])])[0]
 
 
 def agrees(prediction, label):

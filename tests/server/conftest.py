@@ -1,6 +1,6 @@
 import pytest
 
-from nlu_server.inference.scheduler import Model, Workers
+from nlu_server.inference.scheduler import ServedModel, ThreadPools
 from nlu_server.pipeline import Pipeline
 from tests.server.calls import new_id
 from tests.server.parts import memory_store, redis_store
@@ -28,15 +28,15 @@ def long_talk(dialogues):
 
 
 @pytest.fixture(scope="session")
-def workers():
-    workers = Workers(2, use_loop=True)
-    yield workers
-    workers.close()
+def pools():
+    pools = ThreadPools(2, use_loop=True)
+    yield pools
+    pools.close()
 
 
 @pytest.fixture
-def model(tiny, workers):
-    return Model(tiny, workers)
+def model(tiny, pools):
+    return ServedModel(tiny, pools)
 
 
 @pytest.fixture(params=["memory", "redis"])

@@ -5,16 +5,16 @@ import threading
 from contextlib import contextmanager
 
 from harness.servers import PATIENCE
-from nlu_server.conversations.log import Ledger
+from nlu_server.conversations.log import ConversationLog
 from nlu_server.errors import UnavailableError
-from nlu_server.inference.reloader import Models
-from nlu_server.inference.scheduler import Workers
-from nlu_server.messages import RefusedError
+from nlu_server.inference.reloader import ModelReloader
+from nlu_server.inference.scheduler import ThreadPools
+from nlu_server.messages import RefusedError, turn_of
 from nlu_server.service.calls import Service
 from nlu_server.settings import MEGABYTE, Settings
 from nlu_server.stores.memory import MemoryStore
 from nlu_server.stores.redis import RedisStore
-from nlu_server.stores.redis_connections import open_link
+from nlu_server.stores.redis_connections import open_connection
 
 
 def memory_store(ttl=600, **options):
@@ -22,17 +22,17 @@ def memory_store(ttl=600, **options):
 
 
 def redis_store(url, prefix="nlu", ttl=600, timeout=PATIENCE):
-    return RedisStore(open_link(url, None, timeout), prefix, ttl)
+    return RedisStore(open_connection(url, None, timeout), prefix, ttl)
 
 
-def ledger_on(store, cache_bytes=MEGABYTE):
-    return Ledger(store, 600, cache_bytes)
+def log_on(store, cache_bytes=MEGABYTE):
+    return ConversationLog(store, 600, cache_bytes)
 
 
-async def answer(ledger, request, model):
+async def answer(log, request, model):
     """Return the prediction or the TurnError."""
     try:
-        return await ledger.answer(request, model)
+        return await log.answer(request, turn_of(request), model)
     except RefusedError as refusal:
         return refusal.report(request)
 
@@ -83,9 +83,9 @@ class Valve:
 @contextmanager
 def service_with_valve(model, **options):
     """It has one thread for each stage, so that holding one call holds its whole stage."""
-    settings, workers = Settings(model, **options), Workers(1)
-    models = Models(settings, workers)
+    settings, pools = Settings(model, **options), ThreadPools(1)
+    models = ModelReloader(settings, pools)
     try:
-        yield Service(settings, models, ledger_on(memory_store())), Valve(models.current.pipeline.backend)
+        yield Service(settings, models, log_on(memory_store())), Valve(models.current.pipeline.backend)
     finally:
-        workers.close()
+        pools.close()

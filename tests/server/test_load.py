@@ -3,17 +3,12 @@
 import asyncio
 import itertools
 import threading
-from types import SimpleNamespace
-from unittest.mock import AsyncMock
 
 import pytest
 
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.cores import usable_cores
 from nlu_data.turns import Turn
-from nlu_server import batcher as rush
-from nlu_server.batcher import Batcher
-from nlu_server.errors import UnavailableError
 from nlu_server.messages import RefusedError
 from nlu_server.service.streams import READ_AHEAD
 from tests.server.calls import agrees, offline, reason, turn, turns_of
@@ -181,7 +176,7 @@ async def test_only_quick_committed_turns_run_on_the_event_loop(model, monkeypat
 
     async def on_loop(*texts, interim=False):
         threads.clear()
-        await model.label([Turn(text, "user") for text in texts], interim)
+        await model.label([Turn(text=text, speaker="user") for text in texts], interim)
         return {graph for graph, is_main in threads if is_main}
 
     monkeypatch.setattr(backend, "run", note_thread)
@@ -190,64 +185,6 @@ async def test_only_quick_committed_turns_run_on_the_event_loop(model, monkeypat
     assert not await on_loop("yes", interim=True)
     assert not await on_loop("yes " * 200)
     assert not await on_loop("not yet encoded " * 50, "yes")
-
-
-@pytest.mark.parametrize(
-    ("crowd", "arrivals", "size"),
-    [
-        pytest.param(1, (1, 1), 1, id="no crowd"),
-        pytest.param(2, (4, 4, 4, 4), 13, id="ample"),
-        pytest.param(2, (1, 0, 0, 1, 0, 0, 0, 1), 3, id="a pause, then a lull"),
-        pytest.param(4, (1, 1, 0, 1), 3, id="a large crowd, and an empty tick"),
-        pytest.param(4, (1,) * 9, 7, id="a steady flow"),
-    ],
-)
-async def test_a_rush_is_waited_out_until_it_is_ample_or_lulls_or_has_lasted_too_long(
-    monkeypatch, crowd, arrivals, size
-):
-    queue, arrivals, clock = [0], list(arrivals), [0.0]
-
-    async def sleep(seconds):
-        clock[0] += 1.01 * seconds or 0.4 * rush._LULL
-        queue.extend(range(arrivals.pop(0)))
-
-    monkeypatch.setattr(rush, "asyncio", SimpleNamespace(sleep=sleep))
-    monkeypatch.setattr(rush, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
-    await rush.wait_out(queue, ample=10, crowd=crowd)
-    assert len(queue) == size
-
-
-async def test_a_batcher_forgets_a_crowd_after_one_lone_item(monkeypatch):
-    async def echo(items):
-        return items
-
-    monkeypatch.setattr(rush, "wait_out", wait_out := AsyncMock())
-    batcher = Batcher(echo, max_size=8, concurrency=1, ample=4)
-    for size in (1, 3, 1, 1):
-        await asyncio.gather(*map(batcher.submit, range(size)))
-    assert [call.args[2] for call in wait_out.await_args_list] == [0, 1, 3, 1]
-
-
-async def test_an_item_that_breaks_its_batch_fails_alone():
-    async def invert(numbers):
-        return [1 / number for number in numbers]
-
-    batcher = Batcher(invert, max_size=8, concurrency=1)
-    one, zero, two = await asyncio.gather(*map(batcher.submit, [1, 0, 2]), return_exceptions=True)
-    assert (one, type(zero), two) == (1, ZeroDivisionError, 0.5)
-
-
-async def test_items_queued_behind_an_outage_do_not_each_wait_for_it():
-    attempts = []
-
-    async def time_out(items):
-        attempts.append(items)
-        raise UnavailableError("no answer")
-
-    batcher = Batcher(time_out, max_size=2, concurrency=1)
-    results = await asyncio.gather(*map(batcher.submit, range(10)), return_exceptions=True)
-    assert {type(result) for result in results} == {UnavailableError}
-    assert attempts == [[0, 1]]
 
 
 @pytest.mark.parametrize(

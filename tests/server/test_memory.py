@@ -64,6 +64,13 @@ def test_many_large_batches_at_once_share_one_bound(start_server, tiny_model):
     assert peak_megabytes(server) - before < 250
 
 
+def test_a_batch_of_long_texts_without_spaces_is_tokenized_a_part_at_a_time(start_server, tiny_model):
+    server = start_server(tiny_model)
+    before = peak_megabytes(server)
+    assert len(server.stub.LabelBatch(pb.LabelBatchRequest(texts=["退款" * 5000] * 300), timeout=PATIENCE).texts) == 300
+    assert peak_megabytes(server) - before < 250
+
+
 def test_batches_that_never_arrive_do_not_keep_others_out(start_server, tiny_model):
     server, done = start_server(tiny_model), threading.Event()
     never = iter(done.wait, True)

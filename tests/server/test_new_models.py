@@ -12,15 +12,15 @@ import pytest
 from harness.servers import PATIENCE, point, wait_until
 from harness.tiny_models import tiny_recipe, train_example
 from nlu_client.v1 import nlu_pb2 as pb
-from nlu_server.inference.reloader import Models
-from nlu_server.inference.scheduler import Model
+from nlu_server.inference.reloader import ModelReloader
+from nlu_server.inference.scheduler import ServedModel
 from nlu_server.model.manifest import Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_server.service.calls import Service
 from nlu_server.settings import Settings
 from nlu_trainer.folder.threshold import set_rejected_share
 from tests.server.calls import OpenStream, agrees, new_id, offline, reason, say, turn, turns_of, version_of
-from tests.server.parts import Valve, answer, ledger_on, memory_store, until
+from tests.server.parts import Valve, answer, log_on, memory_store, until
 
 
 @pytest.fixture
@@ -83,19 +83,19 @@ def test_a_conversation_goes_on_across_replicas_with_different_models(
 
 
 async def test_a_link_that_moves_while_the_server_starts_does_not_mix_two_models(
-    monkeypatch, link, other_model, tiny, workers
+    monkeypatch, link, other_model, tiny, pools
 ):
     read = Manifest.read
     monkeypatch.setattr(Manifest, "read", lambda folder: (read(folder), point(link, other_model))[0])
-    prediction = await answer(ledger_on(memory_store()), turn("c"), Models(Settings(link), workers).current)
+    prediction = await answer(log_on(memory_store()), turn("c"), ModelReloader(Settings(link), pools).current)
     assert agrees(prediction, offline(tiny, [turn("c")])[0])
 
 
 @pytest.fixture
-async def watched(tmp_path, tiny_model, workers):
-    """Models that watch a real folder, not a link."""
+async def watched(tmp_path, tiny_model, pools):
+    """ModelReloader that watch a real folder, not a link."""
     folder = shutil.copytree(tiny_model, tmp_path / "model")
-    models = Models(Settings(folder, reload_interval=0.02), workers)
+    models = ModelReloader(Settings(folder, reload_interval=0.02), pools)
     watcher = asyncio.create_task(models.watch())
     yield models, folder
     watcher.cancel()
@@ -120,10 +120,10 @@ async def test_the_old_model_finishes_its_turn_and_is_then_freed_at_once(watched
     old, valve = weakref.ref(models.current.pipeline), Valve(models.current.pipeline.backend)
     gc.disable()
     try:
-        await answer(ledger_on(memory_store()), turn("c"), models.current)
+        await answer(log_on(memory_store()), turn("c"), models.current)
         with valve.holding():
             # Too long to run on the event loop, which the valve must not hold.
-            task = asyncio.create_task(answer(ledger_on(memory_store()), turn("c", "yes " * 200), models.current))
+            task = asyncio.create_task(answer(log_on(memory_store()), turn("c", "yes " * 200), models.current))
             await until(lambda: valve.held)
             shutil.copytree(other_model, folder, dirs_exist_ok=True)
             await until(lambda: models.current.pipeline is not old())
@@ -134,7 +134,7 @@ async def test_the_old_model_finishes_its_turn_and_is_then_freed_at_once(watched
 
 
 async def test_no_model_serves_before_all_its_graphs_have_run_and_no_turn_waits_for_that(
-    monkeypatch, link, other_model, tiny, other, workers
+    monkeypatch, link, other_model, tiny, other, pools
 ):
     valves, load = [], Pipeline.load
 
@@ -150,13 +150,13 @@ async def test_no_model_serves_before_all_its_graphs_have_run_and_no_turn_waits_
     monkeypatch.setattr(Pipeline, "load", load_with_valve)
     with ExitStack() as holds:
         settings = Settings(link, reload_interval=0.02)
-        models = Models(settings, workers)
+        models = ModelReloader(settings, pools)
         assert graphs_run(valves[0]) == set(tiny.manifest.graphs)
 
         watcher = asyncio.create_task(models.watch())
         point(link, other_model)
         await until(lambda: valves[-1].held)
-        service = Service(settings, models, ledger_on(memory_store()))
+        service = Service(settings, models, log_on(memory_store()))
         meanwhile = await service.label_turn(pb.LabelTurnRequest(turn=turn("c")))
         assert meanwhile.model_version == tiny.manifest.model_version
 
@@ -200,12 +200,12 @@ def test_the_old_model_serves_until_a_copy_has_finished_in_any_order(
 
 @pytest.mark.parametrize("same_server", [True, False])
 async def test_after_a_new_threshold_no_earlier_turn_is_encoded_again(
-    monkeypatch, tmp_path, tiny_model, model, workers, long_talk, same_server
+    monkeypatch, tmp_path, tiny_model, model, pools, long_talk, same_server
 ):
     store, talk = memory_store(), turns_of("c", long_talk[:6])
-    ledger = ledger_on(store)
+    log = log_on(store)
     for request in talk[:-1]:
-        await answer(ledger, request, model)
+        await answer(log, request, model)
 
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     set_rejected_share(folder, 0.45)
@@ -217,6 +217,6 @@ async def test_after_a_new_threshold_no_earlier_turn_is_encoded_again(
         return run(graph, inputs)
 
     monkeypatch.setattr(pipeline.backend, "run", counting)
-    prediction = await answer(ledger if same_server else ledger_on(store), talk[-1], Model(pipeline, workers))
+    prediction = await answer(log if same_server else log_on(store), talk[-1], ServedModel(pipeline, pools))
     assert len(encoded) == 1 and agrees(prediction, wanted)
     assert prediction.model_version == pipeline.manifest.model_version != model.version

@@ -5,20 +5,20 @@ import asyncio
 import pytest
 
 from nlu_server.errors import UnavailableError
-from nlu_server.inference.scheduler import Model
+from nlu_server.inference.scheduler import ServedModel
 from nlu_server.pipeline import Pipeline
 from tests.server.calls import agrees, all_agree, new_id, offline, reason, turn, turns_of
-from tests.server.parts import Valve, answer, ledger_on, redis_store
+from tests.server.parts import Valve, answer, log_on, redis_store
 
 
 @pytest.fixture
 def send(store, model):
-    ledger = ledger_on(store)
-    return lambda request: answer(ledger, request, model)
+    log = log_on(store)
+    return lambda request: answer(log, request, model)
 
 
 async def texts_in(store, name="c"):
-    return [kept.text for kept in (await ledger_on(store).read(name)).turns]
+    return [kept.text for kept in (await log_on(store).read(name)).turns]
 
 
 @pytest.mark.parametrize("identity", [{"number": 1}, {"turn_id": "t"}])
@@ -56,7 +56,7 @@ async def test_history_restores_a_lost_conversation_if_it_holds_all_that_the_mod
 
 async def test_a_deleted_conversation_stays_deleted_when_a_late_retry_arrives(send, store):
     await send(turn("c", number=1))
-    await ledger_on(store).delete("c")
+    await log_on(store).delete("c")
     for late in [turn("c"), turn("c", number=1), turn("c", number=2, history=[turn("c", number=1)])]:
         assert reason(await send(late)) == "deleted"
     assert await texts_in(store) == []
@@ -75,19 +75,19 @@ async def test_an_interim_turn_is_labelled_in_context_and_stores_nothing(send, s
 
 async def test_racing_writers_are_all_stored_each_labelled_against_what_it_really_follows(store, model, long_talk):
     async def write(examples):
-        ledger = ledger_on(store)
-        return [await answer(ledger, turn("c", said.text, speaker=said.speaker), model) for said in examples]
+        log = log_on(store)
+        return [await answer(log, turn("c", said.text, speaker=said.speaker), model) for said in examples]
 
     shares = await asyncio.gather(*(write(long_talk[start:60:3]) for start in range(3)))
     predictions = sorted((answer for share in shares for answer in share), key=lambda answer: answer.turn_number)
-    kept = (await ledger_on(store).read("c")).turns
+    kept = (await log_on(store).read("c")).turns
     assert sorted(said.text for said in kept) == sorted(said.text for said in long_talk[:60])
     assert [said.prediction for said in kept] == predictions
     assert all_agree(predictions, offline(model.pipeline, kept))
 
 
 async def test_of_two_servers_that_take_the_same_number_one_wins_and_the_other_sees_it(store, model):
-    answers = await asyncio.gather(*(answer(ledger_on(store), turn("c", text, 1), model) for text in ("yes", "no")))
+    answers = await asyncio.gather(*(answer(log_on(store), turn("c", text, 1), model) for text in ("yes", "no")))
     assert {reason(result) for result in answers} == {None, "conflict"}
 
 
@@ -110,7 +110,7 @@ async def test_a_log_rebuilt_to_the_same_length_is_not_taken_for_the_cached_one(
 ):
     prefix = new_id()
     store = redis_store(shared_redis.url, prefix)
-    ours, theirs = ledger_on(store), ledger_on(store)
+    ours, theirs = log_on(store), log_on(store)
     for text in ("Hello", "Shall I cancel your booking?", "Well?"):
         await answer(ours, turn("c", text, speaker="bot"), model)
     # Redis comes back empty, or as a replica that was behind. Even the last turn is then the same as before.
@@ -124,36 +124,36 @@ async def test_a_log_rebuilt_to_the_same_length_is_not_taken_for_the_cached_one(
     await store.close()
 
 
-async def test_a_turn_sent_again_is_answered_even_if_the_new_model_lacks_its_allowed_intents(store, model, workers):
+async def test_a_turn_sent_again_is_answered_even_if_the_new_model_lacks_its_allowed_intents(store, model, pools):
     manifest = model.pipeline.manifest
     request = turn("c", number=1, allowed_intents=manifest.intents[:1])
-    first = await answer(ledger_on(store), request, model)
+    first = await answer(log_on(store), request, model)
     renamed = manifest.model_copy(update={"model_version": "new", "intents": ("renamed", *manifest.intents[1:])})
-    newer = Model(Pipeline(renamed, {}, model.pipeline.backend), workers)
+    newer = ServedModel(Pipeline(renamed, {}, model.pipeline.backend), pools)
 
-    assert await answer(ledger_on(store), request, newer) == first
+    assert await answer(log_on(store), request, newer) == first
     request.turn_number = 2
-    assert reason(await answer(ledger_on(store), request, newer)) == "invalid"
+    assert reason(await answer(log_on(store), request, newer)) == "invalid"
 
 
 @pytest.mark.parametrize("cache_bytes", [0, 2**20])
-async def test_each_turn_is_encoded_once_with_or_without_the_cache(store, tiny_model, workers, long_talk, cache_bytes):
-    model, ledger = Model(Pipeline.load(tiny_model), workers), ledger_on(store, cache_bytes)
+async def test_each_turn_is_encoded_once_with_or_without_the_cache(store, tiny_model, pools, long_talk, cache_bytes):
+    model, log = ServedModel(Pipeline.load(tiny_model), pools), log_on(store, cache_bytes)
     valve = Valve(model.pipeline.backend)
     for request in turns_of("c", long_talk[:20]):
-        await answer(ledger, request, model)
+        await answer(log, request, model)
     assert sum(rows for graph, rows in valve.calls if graph == model.pipeline.manifest.encoders[0].name) == 20
 
 
 @pytest.mark.parametrize("with_last_turn", [False, True])
 async def test_a_turn_needs_no_read_however_long_the_conversation(store, model, long_talk, with_last_turn):
-    ledger, talk = ledger_on(store), turns_of("c", long_talk)
-    await answer(ledger, talk[0], model)
+    log, talk = log_on(store), turns_of("c", long_talk)
+    await answer(log, talk[0], model)
     store.read = None
     for last, request in zip(turns_of("c", long_talk), talk[1:], strict=False):
         request.turn_id = new_id()
         request.history.extend([last] if with_last_turn else [])
-        assert reason(await answer(ledger, request, model)) is None
+        assert reason(await answer(log, request, model)) is None
 
 
 @pytest.mark.parametrize("restored", [False, True])
@@ -164,23 +164,23 @@ async def test_a_server_that_reads_only_the_window_still_knows_every_id_that_is_
     if restored:
         talk[-1].history.extend(talk[:-1])
     for request in talk[-1:] if restored else talk:
-        await answer(ledger_on(store), request, model)
-    assert reason(await answer(ledger_on(store), turn("c", "other words", turn_id="id 2"), model)) == "conflict"
+        await answer(log_on(store), request, model)
+    assert reason(await answer(log_on(store), turn("c", "other words", turn_id="id 2"), model)) == "conflict"
 
     store.read = None
     request = turn("c", turn_id="new")
-    assert agrees(await answer(ledger_on(store), request, model), offline(model.pipeline, [*talk, request])[-1])
+    assert agrees(await answer(log_on(store), request, model), offline(model.pipeline, [*talk, request])[-1])
 
 
 async def test_the_cache_grows_for_live_conversations_and_not_for_finished_ones(store, model, monkeypatch):
     monkeypatch.setattr("nlu_server.conversations.cache._FIRST_BUDGET", 5000)
-    ledger, reads, read_last = ledger_on(store), [], store.read_last
+    log, reads, read_last = log_on(store), [], store.read_last
     store.read_last = lambda *arguments: reads.append(arguments) or read_last(*arguments)
 
     async def reads_in_round(number):
         reads.clear()
         for name in range(20):
-            assert reason(await answer(ledger, turn(str(name), number=number), model)) is None
+            assert reason(await answer(log, turn(str(name), number=number), model)) is None
         return len(reads)
 
     assert [await reads_in_round(1), await reads_in_round(2) > 15] == [0, True]

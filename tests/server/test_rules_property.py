@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from nlu_server.inference.scheduler import Model
+from nlu_server.inference.scheduler import ServedModel
 from tests.server.calls import agrees, new_id, offline, reason, turn
-from tests.server.parts import answer, ledger_on, memory_store, redis_store
+from tests.server.parts import answer, log_on, memory_store, redis_store
 
 TEXTS = ["yes please", "book a table for two", "Shall I cancel it?"]
 CONTENT = st.tuples(st.sampled_from(["user", "user", "bot"]), st.sampled_from(TEXTS))
@@ -67,7 +67,7 @@ class Machine(RuleBasedStateMachine):
     def __init__(self, run, store, lose, models):
         super().__init__()
         self.run, self.lose, self.models = run, lose, models
-        self.ledgers = [ledger_on(store) for _ in models]
+        self.logs = [log_on(store) for _ in models]
         self.name, self.rules = new_id(), Rules()
         # Everything that a client was ever told is stored, from which it makes its history.
         self.kept = {}
@@ -120,12 +120,12 @@ class Machine(RuleBasedStateMachine):
     @rule(server=SERVERS, dice=st.integers(0, 3))
     def sometimes_delete(self, server, dice):
         if dice == 3:
-            self.run(self.ledgers[server].delete(self.name))
+            self.run(self.logs[server].delete(self.name))
             self.rules.turns, self.rules.deleted = {}, True
 
     @invariant()
     def the_store_holds_what_the_rules_say(self):
-        stored = self.run(self.ledgers[0].read(self.name))
+        stored = self.run(self.logs[0].read(self.name))
         assert stored.next_turn_number == self.rules.next
         assert {t.turn_number: (t.speaker, t.text, t.turn_id) for t in stored.turns} == {
             number: said[:3] for number, said in self.rules.turns.items()
@@ -139,7 +139,7 @@ class Machine(RuleBasedStateMachine):
     def check(self, server, request):
         model = self.models[server]
         wanted = self.rules.judge(request, model.pipeline.window)
-        got = self.run(answer(self.ledgers[server], request, model))
+        got = self.run(answer(self.logs[server], request, model))
         if isinstance(wanted, str):
             assert reason(got) == wanted
             assert got.expected_turn_number == (self.rules.next if wanted in ("conflict", "gap", "too_old") else 0)
@@ -158,7 +158,7 @@ class Machine(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize("kind", ["memory", "redis"])
-def test_any_sequence_of_turns_losses_and_deletions_follows_the_rules(kind, tiny, other, workers, shared_redis):
+def test_any_sequence_of_turns_losses_and_deletions_follows_the_rules(kind, tiny, other, pools, shared_redis):
     now, prefix = [0], new_id()
     store = memory_store(clock=lambda: now[0]) if kind == "memory" else redis_store(shared_redis.url, prefix)
 
@@ -168,7 +168,7 @@ def test_any_sequence_of_turns_losses_and_deletions_follows_the_rules(kind, tiny
             if not key.endswith(b":deletion"):
                 shared_redis.client.delete(key)
 
-    models = [Model(pipeline, workers) for pipeline in (tiny, tiny, other)]
+    models = [ServedModel(pipeline, pools) for pipeline in (tiny, tiny, other)]
     effort = settings(
         max_examples=60,
         stateful_step_count=30,

@@ -106,6 +106,6 @@ def test_windows_lose_earlier_turns_or_their_marks_but_never_gain_a_later_turn(t
     random, shown = np.random.default_rng(0), set()
     for _ in range(2_000):
         windows = lessons.windows(np.array([2]), random)
-        shown.add(" ".join(reader.tokenizer.decode(lessons.ids["bert"][turn]) for turn in windows.turns[0]))
+        shown.add(" ".join(reader.backend.decode(lessons.ids["bert"][turn]) for turn in windows.turns[0]))
     histories = ["01234", "1234", "234", "34", "4", "024"]
     assert shown == {" ".join(f"table {n}{mark}" for n in history) for history in histories for mark in ("", "?")}

@@ -19,7 +19,7 @@ def test_mined_triplets_take_a_batch_size_of_one(tmp_path, tiny_encoder):
 
 def test_a_text_is_cut_to_the_encoders_positions_though_its_tokenizer_states_no_limit(tmp_path, tiny_encoder):
     train(ROWS, tmp_path / "model", tiny_recipe(tiny_encoder, steps=2, encoders=["bert"], max_tokens=600))
-    assert Pipeline.load(tmp_path / "model").label([[Turn("a " * 550)]])[0].truncated
+    assert Pipeline.load(tmp_path / "model").label([[Turn(text="a " * 550)]])[0].truncated
 
 
 def test_training_that_diverges_names_the_cure(tmp_path, tiny_encoder):

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from transformers import AutoConfig, AutoModel
 
-from nlu_server.model.tokenizer import pad
+from nlu_server.model.graphs import pad
 from nlu_trainer.fit import encoding
 from nlu_trainer.fit.loop import drop, training_mode
 from nlu_trainer.network.bert import BertEncoder

@@ -5,10 +5,11 @@ import pytest
 import torch
 from transformers import AutoModel
 
+from benchmarks.trials.trial import without_gate
 from harness.tiny_models import build_encoder
 from nlu_server.backends.onnx import OnnxBackend
+from nlu_server.model.graphs import group_by_length, pad
 from nlu_server.model.manifest import Manifest
-from nlu_server.model.tokenizer import group_by_length, pad
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.calibration.torch_backend import EagerBackend
 from nlu_trainer.config import load_recipe
@@ -41,7 +42,7 @@ def test_the_graphs_equal_the_network(tmp_path, tiny_model, family, pooling):
     network = random_network(tmp_path, family, bert={"pooling": pooling})
     backend = backend_of(network, tmp_path, Manifest.read(tiny_model), "fp32")
     for graph in ("rmcnn", "bert"):
-        got, wanted = (each.run(graph, pad(ROWS))[0] for each in (backend, EagerBackend(network)))
+        got, wanted = (each.run(graph, pad(ROWS))["encoding"] for each in (backend, EagerBackend(network)))
         np.testing.assert_allclose(got, wanted, atol=3e-4)
 
 
@@ -50,10 +51,10 @@ def test_an_int8_vector_is_near_the_exact_one_and_does_not_depend_on_its_batch_m
     backend = backend_of(network, tmp_path, Manifest.read(tiny_model), "int8")
     together = np.empty((len(ROWS), network.bert.size))
     for group in group_by_length(ROWS, backend.grouping("bert")):
-        [together[group]] = backend.run("bert", pad([ROWS[row] for row in group]))
-    [exact] = EagerBackend(network).run("bert", pad(ROWS))
+        together[group] = backend.run("bert", pad([ROWS[row] for row in group]))["encoding"]
+    exact = EagerBackend(network).run("bert", pad(ROWS))["encoding"]
     assert 1e-3 < np.linalg.norm(together - exact, axis=1).max() < 0.05
-    np.testing.assert_allclose(together, [backend.run("bert", pad([ids]))[0][0] for ids in ROWS], atol=1e-6)
+    np.testing.assert_allclose(together, [backend.run("bert", pad([ids]))["encoding"][0] for ids in ROWS], atol=1e-6)
 
 
 def test_no_pair_of_int8_products_overflows_the_16_bits_that_x86_without_vnni_adds_them_in():
@@ -68,7 +69,7 @@ def write(tmp_path, tiny_model):
     def write_with(validation, **settings):
         network = load_network(tiny_model)
         network.architecture = Architecture(0, 0, 0, load_recipe("fast", None, {"bert": settings}))
-        exact = Pipeline.load(tiny_model).without_gate()
+        exact = without_gate(Pipeline.load(tiny_model))
         manifest = write_checked(network, exact, validation, tmp_path, Reporter(quiet=True))
         return manifest.bert_precision, "int8" if b"MatMulInteger" in (tmp_path / "bert.onnx").read_bytes() else "fp32"
 

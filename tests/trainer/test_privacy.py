@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from nlu_server.model.spelling import Speller
+from nlu_server.model.spelling import SpellingCorrector
 from nlu_trainer.data.vocabulary import make_lexicon, make_words
 from nlu_trainer.fit.pretrained import load_reader
 from nlu_trainer.recipe import RmcnnSettings
@@ -13,7 +13,7 @@ from nlu_trainer.recipe import RmcnnSettings
 
 @pytest.fixture(scope="module")
 def tokenizer(tiny_encoder):
-    return load_reader(tiny_encoder, 48).tokenizer
+    return load_reader(tiny_encoder, 48).backend
 
 
 def test_no_file_holds_a_training_sentence(tiny_model, example):
@@ -41,4 +41,4 @@ def test_rare_names_and_addresses_stay_out_of_the_lexicon(tokenizer):
 
 def test_a_name_in_two_examples_is_still_never_taken_for_a_typo(tokenizer):
     lexicon = make_lexicon(["call a Lyft", "my Lyft left", "it left", "ask Lyfta", "not Lyfta"], tokenizer)
-    assert Speller(lexicon, lambda _: False).mend("a Lyft for Lyfta") == "a Lyft for Lyfta"
+    assert SpellingCorrector(lexicon, lambda _: False).correct("a Lyft for Lyfta") == "a Lyft for Lyfta"

@@ -29,7 +29,7 @@ def contents(folder):
 
 
 def label(folder, *texts):
-    return Pipeline.load(folder).label_runs([Run([Turn(text) for text in texts])])[0]
+    return Pipeline.load(folder).label_runs([Run([Turn(text=text) for text in texts])])[0]
 
 
 def test_the_same_seed_gives_the_same_model_and_another_seed_does_not(tmp_path, example, quick):
@@ -113,8 +113,8 @@ def test_intents_seen_only_in_lone_rows_are_recognised_in_the_middle_of_a_conver
     validation = [[Example("when do you open up", "", "ask_hours")]]
     train([*dialogues, *([row] for row in rows)], tmp_path / "model", tiny_recipe(tiny_encoder, steps=200), validation)
 
-    history = [Turn("a table for two please", "user"), Turn("Shall I book it?", "bot")]
-    labels = Pipeline.load(tmp_path / "model").label([[*history, Turn(row.text, "user")] for row in rows])
+    history = [Turn(text="a table for two please", speaker="user"), Turn(text="Shall I book it?", speaker="bot")]
+    labels = Pipeline.load(tmp_path / "model").label([[*history, Turn(text=row.text, speaker="user")] for row in rows])
     assert sum(label.ranking[0][0] == row.intent for label, row in zip(labels, rows, strict=True)) > 0.6 * len(rows)
 
 
@@ -155,4 +155,4 @@ def test_the_working_directory_is_refused_as_a_model_folder(tmp_path, quick, mon
 def test_without_the_cascade_bert_reads_every_turn(tmp_path, example, tiny_encoder):
     trained = train(example, tmp_path / "model", tiny_recipe(tiny_encoder, steps=100, cascade=False))
     assert trained.validation.bert_share == 1
-    assert trained.manifest.cascade.min_confidence > 1
+    assert trained.manifest.cascade.min_confidence is None

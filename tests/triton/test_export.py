@@ -21,7 +21,7 @@ from nlu_data.turns import Turn
 from nlu_server.errors import UnavailableError
 from nlu_server.model.manifest import Manifest
 from nlu_server.pipeline import Pipeline
-from nlu_trainer.export.prepare import signatures
+from nlu_trainer.export.prepare import example_tensors
 from nlu_trainer.export.torchscript import to_torchscript
 from nlu_trainer.export.triton import config_text
 from nlu_trainer.network.checkpoint import load_network
@@ -74,7 +74,7 @@ def test_torchscript_has_no_device_baked_in_and_equals_the_network_at_other_shap
 
 def test_torchscript_runs_on_another_device_than_it_was_exported_on(triton_server, tiny_model):
     """Tensors on the `meta` device refuse to mix with the CPU's, as a GPU's do."""
-    for name, (inputs, outputs) in signatures(load_network(tiny_model)).items():
+    for name, (inputs, outputs) in example_tensors(load_network(tiny_model)).items():
         version = Manifest.read(tiny_model).network_version
         script = load_onto_meta(triton_server.repository / f"nlu_{version}_{name}" / "1" / "model.pt")
         with torch.inference_mode(), torch.jit.optimized_execution(False):
@@ -103,7 +103,8 @@ def test_export_adds_a_model_beside_the_old_one_and_a_running_triton_serves_both
     for pipeline, folder in ((old, tiny_model), (new, other_model)):
         pipeline.backend.check()
         got, wanted = (
-            p.label([[Turn("Book it?", "bot"), Turn("yes", "user")]]) for p in (pipeline, Pipeline.load(folder))
+            p.label([[Turn(text="Book it?", speaker="bot"), Turn(text="yes", speaker="user")]])
+            for p in (pipeline, Pipeline.load(folder))
         )
         assert_same_answers(got, wanted)
 
@@ -114,7 +115,7 @@ def test_half_precision_gives_nearly_the_same_vectors_and_never_mixes_with_full(
     network = load_network(tiny_model)
     for name in network.encoders:
         [file] = tmp_path.glob(f"*_{name}/1/model.pt")
-        script, (inputs, outputs) = torch.jit.load(file), signatures(network)[name]
+        script, (inputs, outputs) = torch.jit.load(file), example_tensors(network)[name]
         assert {weight.dtype for weight in script.parameters()} == {torch.half}
         torch.testing.assert_close(script(**inputs), outputs["encoding"], rtol=0, atol=0.01)
 
@@ -139,14 +140,14 @@ def test_a_hung_triton_fails_the_call_and_then_serves_again(triton_server, tiny_
         patch.setattr(CALL_SECONDS, 0.1)
         with pytest.raises(UnavailableError, match=triton_server.address):
             pipeline.warm_up()
-    assert pipeline.label([[Turn("hello")]])[0].intent
+    assert pipeline.label([[Turn(text="hello")]])[0].intent
 
 
 @pytest.mark.parametrize("graph", ["rmcnn", "bert", "context", "fusion"])
 def test_the_example_configs_are_what_export_writes(tmp_path, graph):
     transformer = AutoModel.from_pretrained(build_encoder(tmp_path, [], size=384))
     network = Network(transformer, Architecture(intents=19, roles=2, prototypes=4, recipe=Recipe()))
-    written = config_text(f"nlu_VERSION_{graph}", signatures(network)[graph])
+    written = config_text(f"nlu_VERSION_{graph}", graph, example_tensors(network)[graph])
     assert (ROOT / "triton_repo" / f"{graph}.pbtxt").read_text() == written
 
 
@@ -168,6 +169,6 @@ def test_a_new_threshold_needs_no_export_and_prunes_nothing(tmp_path, triton_ser
     assert CliRunner().invoke(main, export).exit_code == 0
     assert before and snapshot(tmp_path / "repository") == before
 
-    windows = [[Turn("Book it?", "bot"), Turn("yes", "user")], [Turn("purple monkeys")]]
+    windows = [[Turn(text="Book it?", speaker="bot"), Turn(text="yes", speaker="user")], [Turn(text="purple monkeys")]]
     remote = Pipeline.load(folder, triton_server.address)
     assert_same_answers(remote.label(windows), Pipeline.load(folder).label(windows))

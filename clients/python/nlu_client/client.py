@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 from weakref import WeakValueDictionary
 
 from nlu_client.batch import Batch, Piece, Result, model_version
-from nlu_client.connection import Link
+from nlu_client.connection import Connection
 from nlu_client.conversation import AsyncConversation, read_stored
 from nlu_client.endpoint import Endpoint, Tls
 from nlu_client.errors import InvalidError
@@ -55,8 +55,8 @@ class AsyncClient:
     ) -> None:
         if stall_timeout <= 0:
             raise InvalidError(f"stall_timeout must be above 0, and is {stall_timeout}")
-        self._link = Link(self._runtime, Endpoint(address, token, tls), timeout, stall_timeout)
-        self._conversations = Registry(self._link, remembered_conversations)
+        self._connection = Connection(self._runtime, Endpoint(address, token, tls), timeout, stall_timeout)
+        self._conversations = Registry(self._connection, remembered_conversations)
         self._info: ModelInfo | None = None
 
     async def __aenter__(self) -> Self:
@@ -67,7 +67,7 @@ class AsyncClient:
 
     async def close(self) -> None:
         """Let go of the connections. Calls in progress raise `ClosedError`."""
-        await self._link.close()
+        await self._connection.close()
 
     def conversation(self, conversation_id: str | None = None, *, shared: bool | None = None) -> AsyncConversation:
         """Start a conversation or go on with one. Without an id it gets a new one.
@@ -83,7 +83,9 @@ class AsyncClient:
 
     async def get_conversation(self, conversation_id: str, *, timeout: float | None = None) -> StoredConversation:
         """Read what the server has stored. A conversation that is unknown or has expired has no turns."""
-        return StoredConversation.decode(await read_stored(self._link, conversation_id, self._link.deadline(timeout)))
+        return StoredConversation.decode(
+            await read_stored(self._connection, conversation_id, self._connection.deadline(timeout))
+        )
 
     async def delete_conversation(self, conversation_id: str, *, timeout: float | None = None) -> None:
         """Erase a conversation, here and on the server."""
@@ -91,7 +93,7 @@ class AsyncClient:
 
     async def model_info(self, *, timeout: float | None = None) -> ModelInfo:
         """Describe the model and the server's limits."""
-        return await self._read_info(self._link.deadline(timeout))
+        return await self._read_info(self._connection.deadline(timeout))
 
     async def label_texts(
         self, texts: Sequence[str], *, ranking_size: int = RANKING_SIZE, timeout: float | None = None
@@ -112,7 +114,7 @@ class AsyncClient:
         """
         overall = None if timeout is None else Deadline(timeout)
         batch = Batch(runs, ranking_size)
-        info = self._info or await self._read_info(overall or self._link.deadline(None))
+        info = self._info or await self._read_info(overall or self._connection.deadline(None))
         while piece := batch.next_piece(info):
             info = await self._label_piece(piece, info, overall)
         return batch.results
@@ -120,9 +122,9 @@ class AsyncClient:
     async def _label_piece(self, piece: Piece, info: ModelInfo, overall: Deadline | None) -> ModelInfo:
         """Answer the piece, unless it was cut for a server that has changed since. Return what to cut the next by."""
         effort = 1 + piece.turns / _TURNS_PER_EFFORT
-        deadline = overall or Deadline(self._link.timeout * effort)
+        deadline = overall or Deadline(self._connection.timeout * effort)
         try:
-            response = await self._link.call("LabelBatch", piece.request, deadline, effort)
+            response = await self._connection.call("LabelBatch", piece.request, deadline, effort)
         except InvalidError:
             latest = await self._read_info(deadline)
             if latest.limits == info.limits:
@@ -134,15 +136,15 @@ class AsyncClient:
         return latest
 
     async def _read_info(self, deadline: Deadline) -> ModelInfo:
-        self._info = ModelInfo.decode(await self._link.call("GetModelInfo", pb.GetModelInfoRequest(), deadline))
+        self._info = ModelInfo.decode(await self._connection.call("GetModelInfo", pb.GetModelInfoRequest(), deadline))
         return self._info
 
 
 class Registry:
     """Gives each id one conversation: those that callers hold, and a bounded number that they asked for lately."""
 
-    def __init__(self, link: Link, capacity: int) -> None:
-        self._link = link
+    def __init__(self, connection: Connection, capacity: int) -> None:
+        self._connection = connection
         self._capacity = capacity
         self._guard = threading.Lock()
         self._alive: WeakValueDictionary[str, AsyncConversation] = WeakValueDictionary()
@@ -154,7 +156,7 @@ class Registry:
                 self._recent.popitem(last=False)
             conversation = None if conversation_id is None else self._alive.get(conversation_id)
             if conversation is None:
-                conversation = AsyncConversation(self._link, conversation_id)
+                conversation = AsyncConversation(self._connection, conversation_id)
                 self._alive[conversation.id] = conversation
             self._recent[conversation.id] = conversation, Deadline(IDLE_SECONDS)
             self._recent.move_to_end(conversation.id)

@@ -20,7 +20,7 @@ T = TypeVar("T")
 _log = logging.getLogger("nlu_client")
 
 
-class Link:
+class Connection:
     """Holds two connections, each opened on first use.
 
     The stream has its own, so that a large batch does not delay turns, and so that a stream which the server ends to

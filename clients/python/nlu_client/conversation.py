@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nlu_client.connection import Link
+from nlu_client.connection import Connection
 from nlu_client.errors import (
     ClientError,
     ConflictError,
@@ -21,27 +21,27 @@ from nlu_client.transcript import Transcript
 from nlu_client.v1 import nlu_pb2 as pb
 
 
-async def read_stored(link: Link, conversation_id: str, deadline: Deadline) -> pb.GetConversationResponse:
+async def read_stored(connection: Connection, conversation_id: str, deadline: Deadline) -> pb.GetConversationResponse:
     request = pb.GetConversationRequest(conversation_id=check_id("conversation_id", conversation_id))
-    stored: pb.GetConversationResponse = await link.call("GetConversation", request, deadline)
+    stored: pb.GetConversationResponse = await connection.call("GetConversation", request, deadline)
     return stored
 
 
 class AsyncConversation:
     """One conversation, from `AsyncClient.conversation`. Any number of tasks may use it at once."""
 
-    def __init__(self, link: Link, conversation_id: str | None) -> None:
+    def __init__(self, connection: Connection, conversation_id: str | None) -> None:
         self.id = new_id() if conversation_id is None else check_id("conversation_id", conversation_id)
         self.shared = False
         # Whether the caller has said who writes to it. An id that the SDK made has one writer.
         self._writers_are_known = conversation_id is None
         self._lookups = 0
-        self._link = link
+        self._connection = connection
         self._transcript = Transcript(is_current=conversation_id is None)
         self._outbox = Outbox()
         self._loss_was_reported = False
         # Held while a committed turn is in flight, and for any use of the transcript.
-        self._lock = link.runtime.lock()
+        self._lock = connection.runtime.lock()
         # The id of the last turn said, which overtakes any interim one before it.
         self._latest = ""
 
@@ -67,7 +67,7 @@ class AsyncConversation:
         very same turn next counts as trying again, and returns its prediction. A `turn_id` of your own makes a turn
         safe to repeat from any process.
         """
-        deadline = self._link.deadline(timeout)
+        deadline = self._connection.deadline(timeout)
         entry = self._outbox.add(Turn(speaker, text, context_only, allowed_intents), self.id, turn_id)
         self._latest = entry.message.turn_id
         try:
@@ -92,7 +92,7 @@ class AsyncConversation:
         self, speaker: str, text: str, *, allowed_intents: Sequence[str] = (), timeout: float | None = None
     ) -> Prediction | None:
         """Label a partial transcript in context, and store nothing. Return None if a later turn overtook it."""
-        deadline = self._link.deadline(timeout)
+        deadline = self._connection.deadline(timeout)
         turn = Turn(speaker, text, allowed_intents=allowed_intents).encode(self.id, new_id())
         turn.interim = True
         self._latest = turn.turn_id
@@ -119,11 +119,13 @@ class AsyncConversation:
 
     async def delete(self, *, timeout: float | None = None) -> None:
         """Erase the conversation, here and on the server."""
-        deadline = self._link.deadline(timeout)
+        deadline = self._connection.deadline(timeout)
         await self._acquire(deadline)
         try:
             self._forget()
-            await self._link.call("DeleteConversation", pb.DeleteConversationRequest(conversation_id=self.id), deadline)
+            await self._connection.call(
+                "DeleteConversation", pb.DeleteConversationRequest(conversation_id=self.id), deadline
+            )
         finally:
             self._lock.release()
 
@@ -141,7 +143,7 @@ class AsyncConversation:
                 elif not self.shared:
                     # Its caller gave up on it, perhaps so long ago that a deletion's refusal has come and gone.
                     await self._read_store(deadline)
-                prediction = await self._link.retry(lambda: self._send(entry, deadline), deadline)
+                prediction = await self._connection.retry(lambda: self._send(entry, deadline), deadline)
             except GapError:
                 refusals += 1
             except (ConflictError, TooOldError) as error:
@@ -170,7 +172,7 @@ class AsyncConversation:
                 raise TooOldError("other writers have added too many turns to tell whether this one was stored")
             self._number(turn)
         take_next = self.shared and not self._is_stored(turn)
-        prediction = await self._link.exchange(self._transcript.request(turn, take_next), deadline)
+        prediction = await self._connection.exchange(self._transcript.request(turn, take_next), deadline)
         if prediction.other_turn_id:
             raise ConflictError("another writer said the same under this number")
         return prediction
@@ -185,19 +187,19 @@ class AsyncConversation:
         async def attempt() -> pb.Prediction:
             if self._latest != turn.turn_id:
                 raise SupersededError
-            return await self._link.exchange(turn, deadline)
+            return await self._connection.exchange(turn, deadline)
 
-        return await self._link.retry(attempt, deadline)
+        return await self._connection.retry(attempt, deadline)
 
     async def _catch_up(self, refusals: int, deadline: Deadline) -> None:
         """Read the store, if it may hold something other than the transcript."""
         if refusals > 1:
-            await self._link.runtime.sleep(min(pause_after(refusals - 2), deadline.remaining))
+            await self._connection.runtime.sleep(min(pause_after(refusals - 2), deadline.remaining))
         if refusals or self.shared or self._transcript.store_is_behind or not self._transcript.is_current:
             await self._read_store(deadline)
 
     async def _read_store(self, deadline: Deadline) -> None:
-        stored = await read_stored(self._link, self.id, deadline)
+        stored = await read_stored(self._connection, self.id, deadline)
         try:
             # Code that looks its conversation up for each message usually runs in several workers, of which each has
             # seen only some turns. Restoring those would put a reply after the wrong question.
@@ -213,7 +215,7 @@ class AsyncConversation:
 
     async def _acquire(self, deadline: Deadline) -> None:
         if not await self._lock.acquire(deadline.remaining):
-            raise self._link.overdue(deadline, ": an earlier turn is still in flight")
+            raise self._connection.overdue(deadline, ": an earlier turn is still in flight")
 
     def _forget(self) -> None:
         """Keep nothing that could bring a deleted conversation back once the store has forgotten the deletion."""

@@ -9,9 +9,9 @@ from scipy.special import log_softmax
 from torch import Tensor
 
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Turn
+from nlu_server.model.context import Window
 from nlu_server.model.decision import Scores
-from nlu_server.model.encoders import Window
-from nlu_server.model.graphs import Array
+from nlu_server.model.graphs import Array, Tensors
 from nlu_server.model.manifest import Calibration, Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.calibration.thresholds import fit_gate, fit_scope_scale, fit_scope_threshold
@@ -57,16 +57,16 @@ def calibrate(pipeline: Pipeline, network: Network, validation: Sequence[Convers
     first = last
     if windows:
         dials = [(network.context.prototypes.vote, VOTE)] if isinstance(network.context, ContextHead) else []
-        first, outputs = _fit_head(lambda: pipeline.read_context(windows), dials, labels)
-        last, nearness = first, outputs[1][:, 0]
+        first, outputs = _fit_head(lambda: pipeline.run_context(windows), dials, labels)
+        last, nearness = first, outputs["nearness"][:, 0]
         if fusion and cascade:
             vectors = pipeline.vectors([window[-1].text for window in windows])
             dials = [(fusion.share, SHARE), (fusion.prototypes.vote, VOTE)]
-            last, fused = _fit_head(lambda: pipeline.fuse(outputs[2], vectors), dials, labels)
-            nearness = fused[1][:, 0]
+            last, fused = _fit_head(lambda: pipeline.run_fusion(outputs["state"], vectors), dials, labels)
+            nearness = fused["nearness"][:, 0]
             cascade = cascade.model_copy(update={"calibration": last})
             if recipe.cascade:
-                scores = Scores.of(outputs[0], outputs[1], first), Scores.of(fused[0], fused[1], last)
+                scores = Scores.of(outputs, first), Scores.of(fused, last)
                 confidence, scope = fit_gate(*scores, recipe.closed_set)
                 cascade = cascade.model_copy(update={"min_confidence": confidence, "min_scope_score": scope})
     threshold = None if recipe.closed_set else fit_scope_threshold(nearness, last)
@@ -81,20 +81,20 @@ def copy_dials(source: Network, target: Network) -> None:
 
 
 def _fit_head(
-    run: Callable[[], Sequence[Array]], dials: Sequence[tuple[Tensor, Dial]], labels: Array
-) -> tuple[Calibration, Sequence[Array]]:
+    run: Callable[[], Tensors], dials: Sequence[tuple[Tensor, Dial]], labels: Array
+) -> tuple[Calibration, Tensors]:
     """The logits are linear in each dial, so one run with each turned up tells what it does."""
 
-    def run_at(settings: Sequence[float]) -> Sequence[Array]:
+    def run_at(settings: Sequence[float]) -> Tensors:
         for (buffer, _), setting in zip(dials, settings, strict=True):
             buffer.fill_(setting)
         return run()
 
-    base = run_at([0.0] * len(dials))[0]
-    effects = [run_at(settings.tolist())[0] - base for settings in np.eye(len(dials))]
+    base = run_at([0.0] * len(dials))["logits"]
+    effects = [run_at(settings.tolist())["logits"] - base for settings in np.eye(len(dials))]
     temperature, settings = fit_blend(base, effects, [dial for _, dial in dials], labels)
     outputs = run_at(settings)
-    return fit_scope_scale(outputs[1][:, 0], temperature), outputs
+    return fit_scope_scale(outputs["nearness"][:, 0], temperature), outputs
 
 
 def _in_scope_windows(pipeline: Pipeline, conversations: Sequence[Conversation]) -> tuple[list[Window], Array]:
@@ -104,7 +104,7 @@ def _in_scope_windows(pipeline: Pipeline, conversations: Sequence[Conversation])
     windows: list[Window] = []
     labels = []
     for conversation in conversations:
-        turns = [Turn(example.text, example.speaker) for example in conversation]
+        turns = [Turn(text=example.text, speaker=example.speaker) for example in conversation]
         for end, example in enumerate(conversation, start=1):
             if example.intent in numbers:
                 windows.append(turns[max(0, end - pipeline.window) : end])

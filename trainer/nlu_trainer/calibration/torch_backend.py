@@ -1,12 +1,12 @@
 """A network that is still in memory, behind the pipeline that will serve it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import torch
 
-from nlu_server.model.graphs import Array, Grouping
+from nlu_server.model.graphs import Array, Grouping, Tensors
 from nlu_server.model.manifest import Calibration, Cascade, EncoderSpec, Manifest
-from nlu_server.model.tokenizer import TokenReader
+from nlu_server.model.tokenizer import TextTokenizer
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.fit.setup import Start
 from nlu_trainer.network.model import Network
@@ -22,10 +22,9 @@ class EagerBackend:
         return Grouping()
 
     @torch.no_grad()
-    def run(self, graph: str, inputs: Mapping[str, Array]) -> Sequence[Array]:
+    def run(self, graph: str, inputs: Mapping[str, Array]) -> Tensors:
         tensors = {name: torch.tensor(array, device=self._network.device) for name, array in inputs.items()}
-        outputs = self._network.graphs[graph](**tensors)
-        return [output.cpu().numpy() for output in (outputs if isinstance(outputs, tuple) else [outputs])]
+        return {name: output.cpu().numpy() for name, output in self._network.run(graph, tensors).items()}
 
     def check(self) -> None:
         """Modules in this process are always available."""
@@ -39,7 +38,7 @@ def in_memory(network: Network, start: Start, manifest: Manifest | None = None) 
     return Pipeline(manifest or _describe(network, start), readers_by_file(start), EagerBackend(network))
 
 
-def readers_by_file(start: Start) -> dict[str, TokenReader]:
+def readers_by_file(start: Start) -> dict[str, TextTokenizer]:
     return {_tokenizer_file(start, name): reader for name, reader in start.readers.items()}
 
 
@@ -60,7 +59,7 @@ def _describe(network: Network, start: Start) -> Manifest:
     }
     cascade = None
     if network.fusion:
-        cascade = Cascade(encoder=encoders["bert"], calibration=Calibration(), min_confidence=2.0, min_scope_score=0.0)
+        cascade = Cascade(encoder=encoders["bert"], calibration=Calibration(), min_confidence=None, min_scope_score=0.0)
     return Manifest(
         model_version="unsaved",
         intents=vocabulary.intents,

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example, count_intents
-from nlu_server.model.tokenizer import Ids, TokenReader
+from nlu_server.model.tokenizer import Ids, TextTokenizer
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~¡¿،؟।\u2010-\u2027\u3001-\u3003\uff01\uff0c\uff1f]")
 _APOSTROPHE = re.compile(r"(?<=\w)['\u2019](?=\w)")
@@ -55,12 +55,12 @@ def with_typo(text: str, random: Random) -> str:
 class Alterations:
     """Works on tokens, not words, so that it suits every script. The first and last token of a text are markers."""
 
-    def __init__(self, texts: Sequence[Ids], reader: TokenReader, table: Tensor, seed: int, dialogues: bool) -> None:
+    def __init__(self, texts: Sequence[Ids], reader: TextTokenizer, table: Tensor, seed: int, dialogues: bool) -> None:
         self._dialogues = dialogues
         self._texts = texts
         self._reader = reader
         self._random = Random(seed)
-        self._vocabulary = reader.tokenizer.get_vocab_size()
+        self._vocabulary = reader.backend.get_vocab_size()
         self._neighbours = _nearest_tokens(sorted({token for ids in texts for token in ids}), table[: self._vocabulary])
 
     def nonsense(self, length: int) -> Ids:
@@ -72,7 +72,7 @@ class Alterations:
         if short or draw.random() < 0.25:
             count = draw.randint(3, _NAME_TOKENS) if short else count
             words = ("".join(draw.choices(string.ascii_lowercase, k=draw.randint(2, 7))) for _ in range(count))
-            ids = self._reader.read([" ".join(words)])[0][0]
+            ids = self._reader.ids([" ".join(words)])[0]
             return [*ids[: count + 1], ids[-1]]
         model = draw.choice(self._texts)
         return [model[0], *(self._random_token(model) for _ in range(count)), model[-1]]

@@ -10,7 +10,7 @@ from torch import Tensor
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example
 from nlu_server.model.context import UNKNOWN_ROLE, Speakers, speaker_key
 from nlu_server.model.graphs import Array
-from nlu_server.model.tokenizer import Ids, TokenReader
+from nlu_server.model.tokenizer import Ids, TextTokenizer
 from nlu_trainer.data.augment import as_speech, with_typo
 from nlu_trainer.data.labels import Vocabulary, label_numbers
 from nlu_trainer.fit.encoding import beside
@@ -50,7 +50,7 @@ class Lessons:
         self,
         conversations: Sequence[Conversation],
         vocabulary: Vocabulary,
-        readers: Mapping[str, TokenReader],
+        readers: Mapping[str, TextTokenizer],
         recipe: Recipe,
     ) -> None:
         window = recipe.head.window
@@ -70,7 +70,7 @@ class Lessons:
         self.turn_count = len(texts)
         self._noise, self._random = recipe.noise, Random(recipe.seed)
         self._texts = texts + [as_speech(text, self._random) for text in texts if recipe.noise.speech]
-        read = {reader: reader.read(self._texts)[0] for reader in set(readers.values())}
+        read = {reader: reader.ids(self._texts) for reader in set(readers.values())}
         # By encoder.
         self.ids = {name: read[reader] for name, reader in readers.items()}
         self._readers = readers
@@ -86,12 +86,12 @@ class Lessons:
         return len(self.turns)
 
     def with_typos(self, encoder: str, turns: Array) -> list[Ids]:
-        """New ones each time. They stay unmended, for the sake of those that the speller will miss."""
+        """New ones each time. They stay unmended, for the sake of those that the corrector will miss."""
         random, numbers = self._random, turns.tolist()
         # The bot makes none, and one word of its question can decide what "yes" means.
         typed = (turn for turn in numbers if not self._silent[turn % self.turn_count])
         slips = {turn: with_typo(self._texts[turn], random) for turn in typed if random.random() < self._noise.typos}
-        read = dict(zip(slips, self._readers[encoder].read(list(slips.values()), mend=False)[0], strict=True))
+        read = dict(zip(slips, self._readers[encoder].ids(list(slips.values()), correct=False), strict=True))
         return [read.get(turn, self.ids[encoder][turn]) for turn in numbers]
 
     def windows(self, examples: Array, random: np.random.Generator) -> Windows:

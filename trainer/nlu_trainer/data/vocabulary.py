@@ -11,8 +11,8 @@ import torch
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 from torch import Tensor
 
-from nlu_server.model.spelling import WORD, Speller
-from nlu_server.model.tokenizer import is_whole
+from nlu_server.model.spelling import WORD, SpellingCorrector
+from nlu_server.model.tokenizer import is_one_token
 from nlu_trainer.data.word_vectors import read_word_vectors
 from nlu_trainer.recipe import RmcnnSettings
 
@@ -21,7 +21,7 @@ _LEXICON_WORDS = 5_000
 _NEGATIONS = "do does did is are was were has have had could would should must need ca wo ai sha"
 # A name in this many different texts is more likely a product's or a place's than a customer's.
 _COMMON_NAME = 5
-# The speller leaves these alone, and they can spell out a person.
+# The corrector leaves these alone, and they can spell out a person.
 _ADDRESS = re.compile(r"(?<!\S)\S*(?:@|://)\S*")
 _SENTENCE_END = re.compile(r"[.!?:\n]")
 
@@ -40,7 +40,7 @@ def make_lexicon(texts: Sequence[str], tokenizer: Tokenizer) -> list[str]:
     """
     texts = [_ADDRESS.sub(" ", text) for text in texts]
     counts = Counter(word for text in texts for word in WORD.findall(text.lower()))
-    whole = partial(is_whole, tokenizer)
+    whole = partial(is_one_token, tokenizer)
     words = [
         word
         for word in commonest(counts, 2 * _LEXICON_WORDS)
@@ -50,9 +50,9 @@ def make_lexicon(texts: Sequence[str], tokenizer: Tokenizer) -> list[str]:
     names = _rare_names(texts).intersection(words)
     while True:
         lexicon = [word for word in words if word not in names][:_LEXICON_WORDS]
-        speller = Speller(lexicon, whole)
+        corrector = SpellingCorrector(lexicon, whole)
         # A name has to stay if it would otherwise be taken for a typo.
-        if not (needed := {name for name in names if speller.mend(name) != name}):
+        if not (needed := {name for name in names if corrector.correct(name) != name}):
             return lexicon
         names -= needed
 

@@ -8,24 +8,25 @@ import numpy as np
 from nlu_server.backends.onnx import OnnxBackend
 from nlu_server.errors import ModelError
 from nlu_server.model.digests import LIKELY_CAUSE, checked
-from nlu_server.model.manifest import BERT_GRAPH, Manifest, graph_file
-from nlu_trainer.export.prepare import Signature
+from nlu_server.model.graphs import BERT_GRAPH, graph_file
+from nlu_server.model.manifest import Manifest
+from nlu_trainer.export.prepare import ExampleTensors
 
 # Of an output's length.
 _TOLERANCE = 0.01
 
 
-def refuse_other_weights(folder: Path, manifest: Manifest, signatures: dict[str, Signature]) -> None:
-    """`signatures` hold what the weights make of some inputs, and the graphs must make the same."""
+def refuse_other_weights(folder: Path, manifest: Manifest, example_tensors: dict[str, ExampleTensors]) -> None:
+    """`example_tensors` hold what the weights make of some inputs, and the graphs must make the same."""
     with checked(folder, manifest.graph_files, manifest.files), closing(OnnxBackend(folder, manifest)) as backend:
         for graph in manifest.graphs:
             # Rounding moves its vectors further, and the other graphs are enough to tell two trainings apart.
             if graph == BERT_GRAPH and manifest.bert_precision == "int8":
                 continue
             try:
-                inputs, outputs = signatures[graph]
+                inputs, outputs = example_tensors[graph]
                 got = backend.run(graph, {name: tensor.numpy() for name, tensor in inputs.items()})
-                pairs = zip(got, (tensor.numpy() for tensor in outputs.values()), strict=True)
+                pairs = [(got[name], tensor.numpy()) for name, tensor in outputs.items()]
                 agrees = all(np.linalg.norm(a - b) <= _TOLERANCE * np.linalg.norm(b).clip(1) for a, b in pairs)
             except Exception:  # Other shapes or other graphs. ONNX Runtime's errors share no narrower base.
                 agrees = False

@@ -11,13 +11,13 @@ from torch import nn
 from nlu_data.results import label_examples
 from nlu_data.turns import Conversation, count_intents
 from nlu_server.backends.onnx import OnnxBackend
-from nlu_server.model.graphs import Grouping
-from nlu_server.model.manifest import BERT_GRAPH, Manifest, graph_file
-from nlu_server.model.tokenizer import Ids, group_by_length, pad
+from nlu_server.model.graphs import BERT_GRAPH, SEQUENCE_TENSORS, Grouping, graph_file, group_by_length, pad
+from nlu_server.model.manifest import Manifest
+from nlu_server.model.tokenizer import Ids
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.export.bert import FusedAttention, Layer, LeanBert, is_plain_bert
 from nlu_trainer.export.int8 import quantise
-from nlu_trainer.export.prepare import VARIABLE_INPUTS, Signature, lean, signatures
+from nlu_trainer.export.prepare import ExampleTensors, example_tensors, lean
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.model import Network
 from nlu_trainer.progress import Reporter
@@ -33,11 +33,11 @@ _SAMPLE_TEXTS = 256
 
 def write_onnx(network: Network, folder: Path, int8_sample: Sequence[Ids] = ()) -> None:
     """Given some ordinary texts as `int8_sample`, a plain BERT is written in int8."""
-    for name, signature in signatures(network).items():
+    for name, examples in example_tensors(network).items():
         graph = lean(network.graphs[name])
         if name == BERT_GRAPH:
             _fit_to_runtime(graph, int8_sample)
-        _write(graph, signature, folder / graph_file(name))
+        _write(graph, examples, folder / graph_file(name))
 
 
 def _fit_to_runtime(bert: nn.Module, int8_sample: Sequence[Ids]) -> None:
@@ -54,10 +54,10 @@ def _fit_to_runtime(bert: nn.Module, int8_sample: Sequence[Ids]) -> None:
                 layer.attention = FusedAttention(layer.attention.heads)
 
 
-def _write(graph: nn.Module, signature: Signature, file: Path) -> None:
-    inputs, outputs = signature
+def _write(graph: nn.Module, examples: ExampleTensors, file: Path) -> None:
+    inputs, outputs = examples
     axes = {
-        tensor: {0: "batch", 1: "length"} if tensor in VARIABLE_INPUTS else {0: "batch"}
+        tensor: {0: "batch", 1: "length"} if tensor in SEQUENCE_TENSORS else {0: "batch"}
         for tensor in (*inputs, *outputs)
     }
     # The tracing exporter keeps a GRU as one operator with a free length. It warns of every shape that it reads.
@@ -85,7 +85,7 @@ def write_checked(
             write_onnx(network, folder, _sample(exact, validation))
             manifest = exact.manifest.model_copy(update={"bert_precision": "int8"})
             with closing(OnnxBackend(folder, manifest)) as backend:
-                agreement = _agreement(exact, Pipeline(manifest, exact.encoders.readers, backend), validation)
+                agreement = _agreement(exact, Pipeline(manifest, exact.encoders.tokenizers, backend), validation)
             finding = f"int8 gives FP32's intent on {agreement:.2%} of the validation examples"
             if agreement >= LEAST_AGREEMENT:
                 reporter.say(f"BERT is saved in int8: {finding}.")
@@ -103,8 +103,8 @@ def _may_quantise(network: Network) -> bool:
 
 def _sample(pipeline: Pipeline, validation: Sequence[Conversation]) -> list[Ids]:
     texts = [turn.text for turns in validation for turn in turns]
-    reader = pipeline.encoders.readers[pipeline.manifest.all_encoders[-1].tokenizer]
-    return reader.read(texts[:: max(1, len(texts) // _SAMPLE_TEXTS)])[0]
+    reader = pipeline.encoders.tokenizers[pipeline.manifest.all_encoders[-1].tokenizer]
+    return reader.ids(texts[:: max(1, len(texts) // _SAMPLE_TEXTS)])
 
 
 def _agreement(one: Pipeline, other: Pipeline, validation: Sequence[Conversation]) -> float:

@@ -6,15 +6,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from nlu_server.model.graphs import BERT_GRAPH, CONTEXT_GRAPH, SIGNATURES
 from nlu_trainer.export.bert import LeanBert, is_plain_bert
 from nlu_trainer.export.rmcnn import LeanRmcnn
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.model import Network
 from nlu_trainer.network.rmcnn import Rmcnn
-
-_OUTPUTS = {"context": ("logits", "nearness", "state"), "fusion": ("logits", "nearness")}
-# The inputs whose second dimension is tokens or turns.
-VARIABLE_INPUTS = frozenset({"ids", "vectors", "speakers", "roles"})
 
 
 @torch.no_grad()
@@ -27,26 +24,27 @@ def lean(graph: nn.Module) -> nn.Module:
     return copy.deepcopy(graph).eval().requires_grad_(False)
 
 
-class Signature(NamedTuple):
-    """Examples of a graph's tensors, by name and in order."""
+class ExampleTensors(NamedTuple):
+    """Examples of a graph's tensors, in the order of its signature."""
 
     inputs: dict[str, Tensor]
     outputs: dict[str, Tensor]
 
 
 @torch.no_grad()
-def signatures(network: Network) -> dict[str, Signature]:
+def example_tensors(network: Network) -> dict[str, ExampleTensors]:
     """Each example has a padded row, so that a trace cannot take a short cut that holds only without padding."""
-    tokens = {"ids": torch.tensor([[2, 1, 3, 1, 3], [2, 1, 3, 0, 0]]), "lengths": torch.tensor([[5], [3]])}
-    window = {
+    tensors = {
+        "ids": torch.tensor([[2, 1, 3, 1, 3], [2, 1, 3, 0, 0]]),
+        "lengths": torch.tensor([[5], [3]]),
         "vectors": torch.full((2, 3, network.turn_size), 0.05),
         "speakers": torch.tensor([[1, 2, 1], [2, 1, 0]]),
         "roles": torch.zeros(2, 3, dtype=torch.long),
     }
-    fused = {"state": network.context(**window)[2], "vector": network.bert(**tokens)} if network.bert else {}
-    found = {}
-    for name, graph in network.graphs.items():
-        inputs = {"context": window, "fusion": fused}.get(name, tokens)
-        outputs = graph(**inputs) if name in _OUTPUTS else (graph(**inputs),)
-        found[name] = Signature(inputs, dict(zip(_OUTPUTS.get(name, ("encoding",)), outputs, strict=True)))
-    return found
+    if network.fusion:
+        tensors["state"] = network.run(CONTEXT_GRAPH, tensors)["state"]
+        tensors["vector"] = network.run(BERT_GRAPH, tensors)["encoding"]
+    return {
+        graph: ExampleTensors({name: tensors[name] for name in SIGNATURES[graph].inputs}, network.run(graph, tensors))
+        for graph in network.graphs
+    }

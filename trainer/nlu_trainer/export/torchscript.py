@@ -7,7 +7,7 @@ import torch
 from torch.jit import ScriptModule
 from transformers.utils import logging
 
-from nlu_trainer.export.prepare import lean, signatures
+from nlu_trainer.export.prepare import example_tensors, lean
 from nlu_trainer.export.rmcnn import cut_launches
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.model import Network
@@ -35,7 +35,7 @@ def _compile(network: Network, name: str, half: bool) -> ScriptModule:
     if not isinstance(graph, BertEncoder):
         return torch.jit.script(graph)
     # Hugging Face models cannot be scripted.
-    traced: ScriptModule = torch.jit.trace(graph, tuple(signatures(network)[name].inputs.values()))
+    traced: ScriptModule = torch.jit.trace(graph, tuple(example_tensors(network)[name].inputs.values()))
     _follow_input_device(traced)
     return traced
 

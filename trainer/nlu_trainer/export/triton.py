@@ -11,12 +11,12 @@ from google.protobuf import text_format
 from torch import Tensor
 from tritonclient.grpc import model_config_pb2 as triton
 
-from nlu_server.backends.triton import triton_model_name
+from nlu_server.backends.triton import triton_model_name, triton_output_name
 from nlu_server.errors import ModelError
-from nlu_server.model.graphs import MAX_BATCH
+from nlu_server.model.graphs import MAX_BATCH, SEQUENCE_TENSORS
 from nlu_server.model.manifest import Manifest
 from nlu_trainer.export.agreement import refuse_other_weights
-from nlu_trainer.export.prepare import VARIABLE_INPUTS, Signature, signatures
+from nlu_trainer.export.prepare import ExampleTensors, example_tensors
 from nlu_trainer.export.torchscript import to_torchscript
 from nlu_trainer.network.checkpoint import has_weights_digest, load_network
 
@@ -32,7 +32,7 @@ def export(folder: Path, repository: Path, half: bool = False, manifest: Manifes
     """Write each of the model's graphs that the repository lacks, and return all their folders."""
     manifest = manifest or Manifest.read(folder)
     network = load_network(folder, manifest)
-    shapes = signatures(network)
+    shapes = example_tensors(network)
     if not has_weights_digest(manifest):
         refuse_other_weights(folder, manifest, shapes)
     scripts = to_torchscript(network, half)
@@ -42,7 +42,7 @@ def export(folder: Path, repository: Path, half: bool = False, manifest: Manifes
         _refuse_other_precision(targets.values(), half)
         for graph, target in targets.items():
             if not target.exists():
-                config = (_HALF_MARK if half else "") + config_text(target.name, shapes[graph])
+                config = (_HALF_MARK if half else "") + config_text(target.name, graph, shapes[graph])
                 _add(target, scripts[graph].save_to_buffer(), config)
     except OSError as error:
         raise ModelError(f"cannot write to {repository}: {error}") from error
@@ -91,20 +91,22 @@ def _add(target: Path, script: bytes, config: str) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def config_text(name: str, signature: Signature) -> str:
+def config_text(name: str, graph: str, examples: ExampleTensors) -> str:
     """With no instance group, Triton runs the model on every GPU that it has, or else on the CPU."""
     config = triton.ModelConfig(name=name, platform="pytorch_libtorch", backend="pytorch", max_batch_size=MAX_BATCH)
-    for tensor, example in signature.inputs.items():
+    for tensor, example in examples.inputs.items():
         config.input.add(name=tensor, data_type=_TYPES[example.dtype], dims=_dims(tensor, example, -1))
-    for position, (tensor, example) in enumerate(signature.outputs.items()):
-        config.output.add(name=f"{tensor}__{position}", data_type=_TYPES[example.dtype], dims=example.shape[1:])
+    for tensor, example in examples.outputs.items():
+        config.output.add(
+            name=triton_output_name(graph, tensor), data_type=_TYPES[example.dtype], dims=example.shape[1:]
+        )
     # No queue delay: servers send batches already, and a lone turn would pay it at each graph.
     config.dynamic_batching.SetInParent()
     # TorchScript's optimiser stalls for about 100 ms on each new shape, and lengths change with every batch.
     config.parameters["DISABLE_OPTIMIZED_EXECUTION"].string_value = "true"
     for batch_size in _WARM_UP_BATCHES:
         warm_up = config.model_warmup.add(name=f"batch_{batch_size}", batch_size=batch_size, count=2)
-        for tensor, example in signature.inputs.items():
+        for tensor, example in examples.inputs.items():
             zeros = warm_up.inputs[tensor]
             zeros.data_type, zeros.zero_data = _TYPES[example.dtype], True
             zeros.dims.extend(_dims(tensor, example, _WARM_UP_LENGTH))
@@ -113,4 +115,4 @@ def config_text(name: str, signature: Signature) -> str:
 
 def _dims(tensor: str, example: Tensor, length: int) -> list[int]:
     """The shape without the batch."""
-    return [length, *example.shape[2:]] if tensor in VARIABLE_INPUTS else list(example.shape[1:])
+    return [length, *example.shape[2:]] if tensor in SEQUENCE_TENSORS else list(example.shape[1:])

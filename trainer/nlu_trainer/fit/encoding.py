@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from nlu_data.errors import UserError
-from nlu_server.model.graphs import Array, Grouping
-from nlu_server.model.tokenizer import Ids, group_by_length, pad
+from nlu_server.model.graphs import Array, Grouping, group_by_length, pad
+from nlu_server.model.tokenizer import Ids
 from nlu_trainer.fit.loop import reduced_precision
 from nlu_trainer.fit.pretrained import can_read, load_reader, load_transformer
 from nlu_trainer.network import bert, rmcnn
@@ -95,4 +95,4 @@ class FrozenEncoder:
 
     def encode(self, texts: Sequence[str]) -> Array:
         with torch.no_grad():
-            return encode(self._network, self._reader.read(texts)[0]).numpy()
+            return encode(self._network, self._reader.ids(texts)).numpy()

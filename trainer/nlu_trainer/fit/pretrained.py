@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.utils import logging
 
 from nlu_data.errors import UserError
-from nlu_server.model.tokenizer import TokenReader
+from nlu_server.model.tokenizer import TextTokenizer
 
 _SAMPLE = 2_000
 # Stripping the accents of French loses about 3% of its letters; stripping Hindi's vowel marks loses over 15%.
@@ -20,13 +20,13 @@ _MOST_LOST = 0.1
 _MOST_TOKENS_PER_LETTER = 0.75
 
 
-def load_reader(name: str, max_tokens: int) -> TokenReader:
+def load_reader(name: str, max_tokens: int) -> TextTokenizer:
     tokenizer = _load(AutoTokenizer, name)
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise UserError(f"the encoder {name!r} has no tokenizer that the `tokenizers` library can run")
     # Not every tokenizer states its limit. RoBERTa and its kin spend two of their positions on padding.
     positions = getattr(_load(AutoConfig, name), "max_position_embeddings", sys.maxsize)
-    return TokenReader(tokenizer.backend_tokenizer, min(max_tokens, tokenizer.model_max_length, positions - 2))
+    return TextTokenizer(tokenizer.backend_tokenizer, min(max_tokens, tokenizer.model_max_length, positions - 2))
 
 
 def load_transformer(name: str) -> Any:
@@ -36,18 +36,18 @@ def load_transformer(name: str) -> Any:
     return transformer
 
 
-def can_read(reader: TokenReader, texts: Sequence[str]) -> bool:
+def can_read(reader: TextTokenizer, texts: Sequence[str]) -> bool:
     """Whether the tokenizer keeps the texts' letters, and knows their words."""
     sample = [text[:200] for text in texts[:: len(texts) // _SAMPLE + 1]]
-    rows = [encoding.ids for encoding in reader.tokenizer.encode_batch_fast(sample, add_special_tokens=False)]
-    written, kept = _letters(sample), _letters(reader.tokenizer.decode_batch(rows))
+    rows = [encoding.ids for encoding in reader.backend.encode_batch_fast(sample, add_special_tokens=False)]
+    written, kept = _letters(sample), _letters(reader.backend.decode_batch(rows))
     if (written - kept).total() > _MOST_LOST * written.total():
         return False
     # One token a character is right for Chinese and the like, and digits say nothing of a language.
     narrow = sum(count for letter, count in written.items() if unicodedata.east_asian_width(letter) != "W")
     if narrow < 0.9 * written.total():
         return True
-    pieces = sum(any(map(str.isalpha, reader.tokenizer.id_to_token(token) or "")) for ids in rows for token in ids)
+    pieces = sum(any(map(str.isalpha, reader.backend.id_to_token(token) or "")) for ids in rows for token in ids)
     return pieces <= _MOST_TOKENS_PER_LETTER * narrow
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from nlu_server.model.tokenizer import TokenReader
+from nlu_server.model.tokenizer import TextTokenizer
 from nlu_trainer.data.labels import Vocabulary
 from nlu_trainer.data.vocabulary import make_lexicon, make_words, unknown_share
 from nlu_trainer.fit.loop import choose_device, make_repeatable
@@ -22,7 +22,7 @@ class Start:
 
     def __init__(self, recipe: Recipe, texts: Sequence[str], vocabulary: Vocabulary, reporter: Reporter) -> None:
         self.vocabulary = vocabulary
-        self.readers: dict[str, TokenReader] = {}
+        self.readers: dict[str, TextTokenizer] = {}
         self._words: Tensor | None = None
         if recipe.needs_pretrained:
             recipe, reader = _choose_encoder(recipe, texts, reporter)
@@ -30,15 +30,15 @@ class Start:
         if "rmcnn" in recipe.encoders and recipe.rmcnn.tokens == "words":
             make_repeatable(recipe.seed)
             tokenizer, self._words = make_words(texts, recipe.rmcnn)
-            self.readers["rmcnn"] = TokenReader(tokenizer, recipe.max_tokens)
+            self.readers["rmcnn"] = TextTokenizer(tokenizer, recipe.max_tokens)
             if (share := unknown_share(tokenizer, texts)) > _MOST_UNKNOWN:
                 reporter.warn(
                     f"{share:.0%} of the words occur once and have no vector, so the RMCNN cannot read them. "
                     'For little data, or a script without spaces, set rmcnn.tokens = "bert".'
                 )
         best = self.readers["bert" if "bert" in recipe.encoders else "rmcnn"]
-        self.lexicon = make_lexicon(texts, best.tokenizer) if recipe.mend_typos else []
-        mending = {old: TokenReader(old.tokenizer, old.max_tokens, self.lexicon) for old in self.readers.values()}
+        self.lexicon = make_lexicon(texts, best.backend) if recipe.mend_typos else []
+        mending = {old: TextTokenizer(old.backend, old.max_tokens, self.lexicon) for old in self.readers.values()}
         self.readers = {name: mending[reader] for name, reader in self.readers.items()}
         reads_history = vocabulary.has_context and recipe.head.kind != "dense"
         if reads_history and not recipe.closed_set:
@@ -65,7 +65,7 @@ class Start:
         return network.to(choose_device()).eval()
 
 
-def _choose_encoder(recipe: Recipe, texts: Sequence[str], reporter: Reporter) -> tuple[Recipe, TokenReader]:
+def _choose_encoder(recipe: Recipe, texts: Sequence[str], reporter: Reporter) -> tuple[Recipe, TextTokenizer]:
     bert = recipe.bert
     reader = load_reader(bert.name, recipe.max_tokens)
     if can_read(reader, texts):

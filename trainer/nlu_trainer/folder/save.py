@@ -13,7 +13,8 @@ from nlu_data.turns import Conversation
 from nlu_server.errors import ModelError
 from nlu_server.model.digests import file_digest
 from nlu_server.model.format_1 import EXAMPLES_FILE, LATER_ENDINGS
-from nlu_server.model.manifest import CONTEXT_GRAPH, FUSION_GRAPH, MANIFEST_FILE, Manifest, graph_file
+from nlu_server.model.graphs import CONTEXT_GRAPH, SIGNATURES, graph_file
+from nlu_server.model.manifest import MANIFEST_FILE, Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.calibration.torch_backend import TOKENIZER_FILES, in_memory, readers_by_file
 from nlu_trainer.export.onnx import write_checked
@@ -42,7 +43,7 @@ def check_destination(folder: Path, data: TrainingData) -> None:
             raise ModelError(f"{inside[0]} is in {folder}, which the new model replaces: move it out first")
         present = {path.name for path in folder.iterdir()} - _LITTER
         own = {MANIFEST_FILE, *TOKENIZER_FILES.values(), *NETWORK_FILES, TRAINING_FILE, EXAMPLES_FILE}
-        own |= {graph_file(graph) for graph in ("rmcnn", "bert", CONTEXT_GRAPH, FUSION_GRAPH)}
+        own |= {graph_file(graph) for graph in SIGNATURES}
         # Other programs have a model.json or a tokenizer.json too.
         holds_a_model = graph_file(CONTEXT_GRAPH) in present
         if others := (present - own if holds_a_model else present):
@@ -112,7 +113,7 @@ def _swap(new: Path, folder: Path, old: Path) -> None:
 def _write(network: Network, manifest: Manifest, start: Start, folder: Path) -> Manifest:
     """Add the tokenizers and the weights, and return the manifest with every file's digest."""
     for name, reader in readers_by_file(start).items():
-        reader.tokenizer.save(str(folder / name), pretty=False)
+        reader.backend.save(str(folder / name), pretty=False)
     write_network(network, folder)
     for path in map(folder.joinpath, manifest.serving_files):
         with path.open("ab") as file:

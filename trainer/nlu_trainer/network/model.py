@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from nlu_server.model.graphs import SIGNATURES
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.heads import ContextHead, DenseHead, FusionHead
 from nlu_trainer.network.rmcnn import Rmcnn
@@ -70,6 +71,12 @@ class Network(nn.Module):
     @property
     def on_every_turn(self) -> dict[str, Encoder]:
         return dict(list(self.encoders.items())[: 1 if self.recipe.has_fusion else 2])
+
+    def run(self, graph: str, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Run one graph, with its inputs and outputs under the names of its signature."""
+        signature = SIGNATURES[graph]
+        outputs = self.graphs[graph](**{name: inputs[name] for name in signature.inputs})
+        return dict(zip(signature.outputs, outputs if isinstance(outputs, tuple) else [outputs], strict=True))
 
     def turn_vectors(self, vectors: Mapping[str, Tensor]) -> Tensor:
         """What the context reads of each turn, from each encoder's vectors."""

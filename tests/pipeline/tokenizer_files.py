@@ -21,17 +21,6 @@ TEXTS = [
     "",
 ]
 
-READ = """
-import json, sys
-from nlu_server.tokens import TokenReader, is_whole
-
-texts = json.load(sys.stdin)
-for file in sys.argv[1:]:
-    reader = TokenReader.load(file, 48, ["table", "please"])
-    print(file, [is_whole(reader.tokenizer, word) for word in ("table", "tabel", "退款")])
-    print(*zip(*reader.read(texts)), *(reader.read([text], mend=False) for text in texts), sep="\\n")
-"""
-
 
 def write_tokenizers(folder):
     """Each file asks for padding and truncation, as many on the Hugging Face Hub do."""
