@@ -41,22 +41,22 @@ class LookAhead:
         pipeline = self._pipeline
         problems = [[pipeline.problem(turn) for turn in run.turns] for run in runs]
         windows: list[Window] = []
-        places: list[int] = []
+        positions: list[int] = []
         for run, run_problems in zip(runs, problems, strict=True):
             own = [turn for turn, problem in zip(run.turns, run_problems, strict=True) if problem is None]
             turns = [*run.history, *own, *(turn for turn in run.future if pipeline.problem(turn) is None)]
             for position in range(len(run.history), len(run.history) + len(own)):
                 start = max(0, min(position - self.window // 2, len(turns) - self.window))
                 windows.append(turns[start : start + self.window])
-                places.append(position - start)
-        return with_refusals(self._label(windows, places, ranking_size) if windows else [], problems)
+                positions.append(position - start)
+        return with_refusals(self._label(windows, positions, ranking_size) if windows else [], problems)
 
-    def _label(self, windows: Sequence[Window], places: Sequence[int], ranking_size: int) -> list[Label]:
+    def _label(self, windows: Sequence[Window], positions: Sequence[int], ranking_size: int) -> list[Label]:
         pipeline = self._pipeline
-        turns = [window[place] for window, place in zip(windows, places, strict=True)]
+        turns = [window[position] for window, position in zip(windows, positions, strict=True)]
         truncated = pipeline.embed(turns, windows)
         states = pipeline.run_context(windows)["state"].reshape(len(turns), self.window, -1)
-        own = states[np.arange(len(turns)), places]
+        own = states[np.arange(len(turns)), positions]
         scores = Scores.of({"logits": own[:, :-1], "nearness": own[:, -1:]}, pipeline.manifest.calibration)
         return [
             Label(None, truncated=truncated[row])

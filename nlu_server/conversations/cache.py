@@ -80,7 +80,7 @@ class CachedWindow(NamedTuple):
         return Turn(text=stored.text, speaker=stored.speaker, vector=entry.vector if ours else None)
 
 
-class Cache:
+class WindowCache:
     """Nobody says when a conversation is over, so a cache of a fixed size would fill up with finished ones.
 
     This one drops the longest idle to keep within a budget, which grows only when a live one has to be read back.

@@ -6,7 +6,7 @@ from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.turns import Turn
 from nlu_server import metrics
 from nlu_server.conversations import order
-from nlu_server.conversations.cache import Cache, CachedWindow
+from nlu_server.conversations.cache import CachedWindow, WindowCache
 from nlu_server.conversations.entries import Entry
 from nlu_server.inference.scheduler import ServedModel
 from nlu_server.messages import RefusedError, prediction_of, refuse_if_invalid
@@ -21,7 +21,7 @@ class ConversationLog:
 
     def __init__(self, store: Store, ttl: float, cache_bytes: int) -> None:
         self._store = store
-        self._cache = Cache(ttl, cache_bytes)
+        self._cache = WindowCache(ttl, cache_bytes)
 
     async def answer(self, request: pb.Turn, turn: Turn, model: ServedModel) -> pb.Prediction:
         """Label an admitted turn and, unless it is interim or was stored before, store it."""

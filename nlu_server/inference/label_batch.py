@@ -32,7 +32,7 @@ def label_batches(pipeline: Pipeline, requests: Sequence[pb.LabelBatchRequest]) 
 
 
 def _accept(turn: pb.Turn, result: pb.TurnResult, limits: Limits) -> bool:
-    """Judge what the pipeline does not: the fields that are only echoed, and the number of allowed intents."""
+    """Check what the pipeline does not: the fields that are only echoed, and the number of allowed intents."""
     problem = (
         limits.identifier_problem("conversation_id", turn.conversation_id)
         or limits.identifier_problem("turn_id", turn.turn_id)

@@ -36,7 +36,7 @@ class ModelReloader:
         self._loader = ThreadPoolExecutor(1, "loader")
         self._asked = asyncio.Event()
         # What the folder held when it was last taken or rejected.
-        self._judged = _list(settings.model)
+        self._considered = _list(settings.model)
         # A model that loaded, and that Triton does not have yet.
         self._awaited: tuple[_Listing, Pipeline] | None = None
         self._warm = False
@@ -55,7 +55,7 @@ class ModelReloader:
 
     async def watch(self) -> None:
         loop = asyncio.get_running_loop()
-        seen = self._judged
+        seen = self._considered
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._settings.reload_interval or (self._awaited and _RETRY_SECONDS)):
@@ -64,7 +64,7 @@ class ModelReloader:
             self._asked.clear()
             before, seen = seen, await loop.run_in_executor(self._loader, _list, self._settings.model)
             # A folder that changed since the last look may still be being copied.
-            if asked or (seen == before and (seen != self._judged or self._awaited)):
+            if asked or (seen == before and (seen != self._considered or self._awaited)):
                 await self._consider(seen)
 
     async def _consider(self, listing: _Listing) -> None:
@@ -85,7 +85,7 @@ class ModelReloader:
                 self.current = self._announce(pipeline)
             else:
                 _log.info("model unchanged", extra={"model_version": self.current.version})
-        self._judged, self._awaited = listing, None
+        self._considered, self._awaited = listing, None
 
     def _prepare(self, listing: _Listing) -> Pipeline | None:
         """Return the folder's model, ready to serve, unless it is the current one."""

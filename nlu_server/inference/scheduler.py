@@ -55,7 +55,7 @@ class ThreadPools:
         return Batcher(start, max_size, self._threads, target_size)
 
     def loop_batcher(self, stage: str, run: Callable[[list[Item]], Sequence[Result]]) -> Batcher[Item, Result]:
-        """For work that is mostly Python. On a thread it would trade the interpreter with the loop at every step."""
+        """For work that is mostly Python. On a thread it would contend for the GIL with the loop at every step."""
         sizes = metrics.BATCH_SIZE.labels(stage)
 
         async def start(items: list[Item]) -> Sequence[Result]:
@@ -109,5 +109,5 @@ class ServedModel:
 
 
 def _is_short(window: Window) -> bool:
-    """Whether there is little to encode. Turns that another model encoded must all be encoded again."""
+    """Whether there is little to encode. Turns that another network encoded must all be encoded again."""
     return sum([len(turn.text) for turn in window if turn.vector is None]) <= _MAX_CHARACTERS_ON_LOOP

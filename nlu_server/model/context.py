@@ -67,8 +67,8 @@ class ContextEncoder:
             return self._run_batch(windows)
         groups = list(group_by_length(windows, self._backend.grouping(CONTEXT_GRAPH)))
         outputs = concatenate([self._run_batch([windows[position] for position in group]) for group in groups])
-        places = np.concatenate(groups).argsort()
-        return {name: output[places] for name, output in outputs.items()}
+        order = np.concatenate(groups).argsort()
+        return {name: output[order] for name, output in outputs.items()}
 
     def _run_batch(self, windows: Sequence[Window]) -> Tensors:
         inputs = self._speakers.inputs([[turn.speaker for turn in window] for window in windows])

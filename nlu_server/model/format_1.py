@@ -70,7 +70,7 @@ def is_unproven(manifest: "Manifest") -> bool:
 def refuse_remains(manifest: "Manifest", served: "Manifest", folder: Path) -> None:
     """An unproven folder that has only some of the served model's parts is being copied over that model.
 
-    If the served model is itself unproven it may be the mix, which this folder mends.
+    If the served model is itself unproven it may be the mix, which this folder replaces.
     """
     if not is_unproven(manifest) or is_unproven(served):
         return

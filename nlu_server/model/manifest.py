@@ -72,7 +72,7 @@ class Manifest(_Record):
     cascade: Cascade | None
     # A turn with a lower scope score is out of scope. None for a closed set of labels.
     scope_threshold: float | None
-    # Whether the context's state holds the logits and then the nearness of each place in the window.
+    # Whether the context's state holds the logits and then the nearness of each position in the window.
     looks_ahead: bool = False
     # The words to which typos are corrected, the likeliest first.
     lexicon: tuple[str, ...] = ()

@@ -1,1 +1,1 @@
-"""The service over gRPC: handlers, the guard, health and the listening sockets."""
+"""The service over gRPC: handlers, bounded parsing, health and the listening sockets."""

@@ -43,7 +43,7 @@ async def _refuse(requests: object, context: grpc.aio.ServicerContext[Any, Any])
     await context.abort(grpc.StatusCode.UNAUTHENTICATED, TOKEN_ADVICE)
 
 
-class TokenGuard(grpc.aio.ServerInterceptor):
+class TokenInterceptor(grpc.aio.ServerInterceptor):
     def __init__(self, tokens: Sequence[str]) -> None:
         self._tokens = tokens
 
@@ -75,7 +75,7 @@ def listen(settings: Settings, port: int, shared: bool, service: Service, status
         options["grpc.max_connection_age_grace_ms"] = int((age * STREAM_AGES[1] + settings.drain_timeout) * 1000)
     server = grpc.aio.server(
         handlers=[handlers(service, settings.limits)],
-        interceptors=[TokenGuard(settings.token)] if settings.token else None,
+        interceptors=[TokenInterceptor(settings.token)] if settings.token else None,
         options=[(name, min(value, _MAX_OPTION)) for name, value in options.items()],
     )
     health_pb2_grpc.add_HealthServicer_to_server(status.servicer, server)

@@ -123,8 +123,8 @@ def _varint(data: bytes, position: int) -> tuple[int, int]:
     if data[position] < 0x80:
         return data[position], position + 1
     value = 0
-    for place, byte in enumerate(data[position : position + 10]):
-        value |= (byte & 0x7F) << 7 * place
+    for index, byte in enumerate(data[position : position + 10]):
+        value |= (byte & 0x7F) << 7 * index
         if byte < 0x80:
-            return value, position + place + 1
+            return value, position + index + 1
     raise DecodeError

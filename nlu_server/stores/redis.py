@@ -155,11 +155,11 @@ class RedisStore:
             self._connection.takes_many_keys = False
             return await self._send(calls)
         # A node forgets its scripts on restart or failover. EVAL both runs one and teaches it to the key's node.
-        unknown = [place for place, outcome in enumerate(outcomes) if isinstance(outcome, exceptions.NoScriptError)]
+        unknown = [index for index, outcome in enumerate(outcomes) if isinstance(outcome, exceptions.NoScriptError)]
         if unknown:
-            again = await self._pipeline([runs[place] for place in unknown], with_source=True)
-            for place, outcome in zip(unknown, again, strict=True):
-                outcomes[place] = outcome
+            again = await self._pipeline([runs[index] for index in unknown], with_source=True)
+            for index, outcome in zip(unknown, again, strict=True):
+                outcomes[index] = outcome
         replies: list[Any] = []
         for run, outcome in zip(runs, outcomes, strict=True):
             replies += outcome if run[0].script and not isinstance(outcome, Exception) else [outcome] * len(run)

@@ -39,7 +39,7 @@ class Handler:
         try:
             check_caller(request, self._settings)
         except web.HTTPError as refusal:
-            # The guard has counted it under a reason that the API lacks, so it is not reported again.
+            # `check_caller` has counted it under a reason that the API lacks, so it is not reported again.
             error = pb.TurnError(reason=pb.ERROR_REASON_INVALID, message=refusal.text or "")
             return await _failure(error, refusal.status, refusal.headers)
         try:
