@@ -64,7 +64,7 @@ def test_a_rasa_bot_becomes_a_served_model(run):
 
 def test_a_spreadsheet_becomes_a_served_model_that_a_sampled_sheet_adds_to(run):
     book = openpyxl.Workbook()
-    for line in re.findall(r"^\|(?! ---)(.*)\|$", SECTIONS["From a spreadsheet"], re.MULTILINE):
+    for line in re.findall(r"^\|(?!---)(.*)\|$", SECTIONS["From a spreadsheet"], re.MULTILINE):
         book.active.append([cell.strip() or None for cell in line.split("|")])
     book.save("intents.xlsx")
     run(*blocks("From a spreadsheet", "sh"))
