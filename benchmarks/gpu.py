@@ -25,9 +25,11 @@ from transformers import BertConfig, BertModel
 # The project itself need not be installed.
 sys.path.extend(str(Path(__file__).resolve().parent.parent / folder) for folder in ("", "trainer"))
 
-from nlu_trainer.export.prepare import lean
+from nlu_server.model.graphs import BERT_GRAPH, CONTEXT_GRAPH, FUSION_GRAPH, RMCNN_GRAPH
+from nlu_trainer.device import make_deterministic, reduced_precision
+from nlu_trainer.export.prepare import for_inference
 from nlu_trainer.export.torchscript import to_torchscript
-from nlu_trainer.fit.loop import make_repeatable, minimise, reduced_precision
+from nlu_trainer.fit.loop import minimise
 from nlu_trainer.network.losses import mined_triplet_loss
 from nlu_trainer.network.model import Architecture, Network
 from nlu_trainer.recipe import Recipe
@@ -53,15 +55,15 @@ def make_inputs(batch: int, window: int, device: torch.device) -> Inputs:
 
 
 def first_pass(graphs: dict[str, nn.Module], inputs: Inputs) -> tuple[Tensor, ...]:
-    vector = graphs["rmcnn"](inputs["ids"], inputs["lengths"])
+    vector = graphs[RMCNN_GRAPH](inputs["ids"], inputs["lengths"])
     vectors = torch.cat([inputs["history"], vector.unsqueeze(1)], dim=1)
-    return *graphs["context"](vectors, inputs["speakers"], inputs["speakers"]), vector
+    return *graphs[CONTEXT_GRAPH](vectors, inputs["speakers"], inputs["speakers"]), vector
 
 
 def second_pass(graphs: dict[str, nn.Module], inputs: Inputs, state: Tensor) -> tuple[Tensor, ...]:
     """For as many of the first turns as `state` has rows."""
-    vector = graphs["bert"](inputs["ids"][: len(state)], inputs["lengths"][: len(state)])
-    return *graphs["fusion"](state, vector), vector
+    vector = graphs[BERT_GRAPH](inputs["ids"][: len(state)], inputs["lengths"][: len(state)])
+    return *graphs[FUSION_GRAPH](state, vector), vector
 
 
 def outputs_of(graphs: dict[str, nn.Module], inputs: Inputs) -> list[Tensor]:
@@ -71,7 +73,7 @@ def outputs_of(graphs: dict[str, nn.Module], inputs: Inputs) -> list[Tensor]:
 
 def train(device: torch.device) -> tuple[Network, list[float]]:
     recipe = Recipe()
-    make_repeatable(recipe.seed)
+    make_deterministic(recipe.seed)
     network = Network(BertModel(MINILM), Architecture(INTENTS, 2, 13, recipe)).to(device)
     inputs, labels = make_inputs(32, recipe.head.window, device), torch.arange(32, device=device) // 2
     losses: list[float] = []
@@ -79,8 +81,9 @@ def train(device: torch.device) -> tuple[Network, list[float]]:
     def loss() -> Tensor:
         logits, _, state, rmcnn = first_pass(network.graphs, inputs)
         with reduced_precision(device):
-            bert = network.graphs["bert"](inputs["ids"], inputs["lengths"])
-        total = cross_entropy(logits, labels) + cross_entropy(network.graphs["fusion"](state, bert)[0], labels)
+            bert = network.graphs[BERT_GRAPH](inputs["ids"], inputs["lengths"])
+        fused = network.graphs[FUSION_GRAPH](state, bert)[0]
+        total = cross_entropy(logits, labels) + cross_entropy(fused, labels)
         for vectors in (rmcnn, bert):
             total += mined_triplet_loss(vectors, labels, recipe.triplets.margin)
         losses.append(total.item())
@@ -132,10 +135,10 @@ def check_and_time(network: Network, precision: str, options: argparse.Namespace
     """Return whether the exported graphs, on the device, agree with those that run in-process in FP32."""
     device, window = options.device, network.recipe.head.window
     dtype, tolerance = PRECISIONS[precision]
-    eager = copy.deepcopy(network.graphs["bert"].get_submodule("transformer")).to(device, dtype)
+    eager = copy.deepcopy(network.graphs[BERT_GRAPH].get_submodule("transformer")).to(device, dtype)
     files = {name: script.save_to_buffer() for name, script in to_torchscript(network, dtype == torch.half).items()}
     graphs = {name: torch.jit.load(io.BytesIO(file), map_location=device) for name, file in files.items()}
-    exact, worst = {name: lean(graph) for name, graph in network.graphs.items()}, 0.0
+    exact, worst = {name: for_inference(graph) for name, graph in network.graphs.items()}, 0.0
     # As Triton runs them.
     with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
         for batch in options.batches:

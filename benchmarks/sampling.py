@@ -27,7 +27,7 @@ from nlu_data.active_learning.select import Encode
 from nlu_data.active_learning.sheet import Request, sample_file
 from nlu_data.corpus import read_conversations
 from nlu_data.turns import Example, Label, Refusal, Run
-from nlu_trainer.fit.encoding import FrozenEncoder
+from nlu_trainer.fit.pretrained import FrozenEncoder
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ROUNDS = (200, 200, 400)

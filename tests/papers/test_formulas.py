@@ -11,10 +11,10 @@ from transformers import AutoModel
 
 from nlu_trainer.data.samplers import TripletSampler
 from nlu_trainer.network.bert import BertEncoder
-from nlu_trainer.network.heads import DenseHead
+from nlu_trainer.network.heads.dense import DenseHead
+from nlu_trainer.network.heads.seq2seq import Seq2SeqHead
 from nlu_trainer.network.losses import triplet_loss
 from nlu_trainer.network.rmcnn import Rmcnn
-from nlu_trainer.network.seq2seq import Seq2SeqHead
 from nlu_trainer.recipe import BertSettings, HeadSettings, RmcnnSettings
 
 IDS = [3, 9, 4, 11]
@@ -35,17 +35,17 @@ def gru_step(weights, value, state):
     return (1 - update) * (new[2] + reset * old[2]).tanh() + update * state
 
 
-def both_ways(layer, values, speakers=None):
+def bidirectional(layer, values, speakers=None):
     """With speakers, the state is reset wherever they change."""
     speakers, directions = speakers or [0] * len(values), []
     for weights, order in ((layer.forwards, range(len(values))), (layer.backwards, reversed(range(len(values))))):
         states, speaker = {}, None
-        for place in order:
-            if speakers[place] != speaker:
-                state, speaker = torch.zeros(weights.hidden_size), speakers[place]
-            state = states[place] = gru_step(weights, values[place], state)
+        for position in order:
+            if speakers[position] != speaker:
+                state, speaker = torch.zeros(weights.hidden_size), speakers[position]
+            state = states[position] = gru_step(weights, values[position], state)
         directions.append(states)
-    return [torch.cat([states[place] for states in directions]) for place in range(len(values))]
+    return [torch.cat([states[position] for states in directions]) for position in range(len(values))]
 
 
 def three_tanh_layers_and_norm(layers, vector):
@@ -106,7 +106,7 @@ def test_sequential_sampling_takes_anchors_in_the_order_of_the_corpus():
 def test_the_convolutional_encoders(gru_size):
     settings = RmcnnSettings(tokens="words", gru_size=gru_size, filters=4, tanh_layers=(9, 7, 5))
     encoder = Rmcnn(torch.nn.Parameter(torch.randn(20, 8)), settings).eval()
-    states = both_ways(encoder.gru, encoder.table[IDS]) if gru_size else list(encoder.table[IDS])
+    states = bidirectional(encoder.gru, encoder.table[IDS]) if gru_size else list(encoder.table[IDS])
     states += 2 * [torch.zeros_like(states[0])]
     maps = [
         torch.stack([(filters.weight @ torch.cat(states[at : at + width]) + filters.bias).relu() for at in range(4)])
@@ -118,7 +118,7 @@ def test_the_convolutional_encoders(gru_size):
 
 def test_the_word_gru_gives_the_state_in_which_each_direction_ends():
     encoder = Rmcnn(torch.nn.Parameter(torch.randn(20, 8)), RmcnnSettings(tokens="words", gru_size=5, filters=0)).eval()
-    states = both_ways(encoder.gru, encoder.table[IDS])
+    states = bidirectional(encoder.gru, encoder.table[IDS])
     torch.testing.assert_close(encoder(*BATCH)[0], normalize(torch.cat([states[-1][:5], states[0][5:]]), dim=0))
 
 
@@ -150,7 +150,7 @@ def test_the_hierarchical_encoder_and_the_decoder(attention, persona, speakers):
     head = Seq2SeqHead(6, intents=3, roles=0, prototypes=1, settings=settings).eval()
     vectors = torch.randn(1, 5, 6)
     turns = head.scale * vectors[0, : len(speakers)]
-    states = both_ways(head.dialogue, both_ways(head.persona, turns, speakers) if persona else turns)
+    states = bidirectional(head.dialogue, bidirectional(head.persona, turns, speakers) if persona else turns)
 
     decoded, wanted, layer = torch.zeros(4), [], head.decoder.attention
     for step in range(len(speakers)):

@@ -10,8 +10,8 @@ from click.testing import CliRunner
 
 from nlu_cli.main import main
 from nlu_data.errors import DataError, UserError
-from nlu_trainer.config import flattened, from_options, load_recipe, refuse_idle
-from nlu_trainer.data.vocabulary import make_words
+from nlu_trainer.config import flattened, from_options, load_recipe, reject_unused_settings
+from nlu_trainer.data.vocabulary import make_word_vocabulary
 from nlu_trainer.data.word_vectors import read_word_vectors
 from nlu_trainer.recipe import PRESETS, Recipe, RmcnnSettings
 
@@ -41,7 +41,7 @@ def test_a_tilde_that_names_no_user_is_part_of_a_files_name(tmp_path):
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_preset_is_a_settings_file(preset):
     assert load_recipe("fast", PRESETS[preset]) == load_recipe(preset)
-    refuse_idle(load_recipe(preset), Recipe())
+    reject_unused_settings(load_recipe(preset), Recipe())
 
 
 def test_the_manual_lists_every_setting_with_its_default():
@@ -78,7 +78,7 @@ def test_a_bad_setting_is_named(tmp_path, text, message):
 
 
 @pytest.mark.parametrize(
-    ("preset", "text", "idle"),
+    ("preset", "text", "unused"),
     [
         ("seq2seq", "bert.name = 'mine'", "--encoder (bert.name)"),
         ("ren-xue", "encoders = ['bert']\nrmcnn.word_vectors = 'v.txt'", "--word-vectors (rmcnn.word_vectors)"),
@@ -93,10 +93,10 @@ def test_a_bad_setting_is_named(tmp_path, text, message):
         ("fast", "rmcnn.tune_word_vectors = false", "rmcnn.tune_word_vectors"),
     ],
 )
-def test_the_command_refuses_a_setting_that_nothing_would_read(tmp_path, preset, text, idle):
+def test_the_command_refuses_a_setting_that_nothing_would_read(tmp_path, preset, text, unused):
     path = str(config(tmp_path, text))
     result = CliRunner().invoke(main, ["train", path, "--out", str(tmp_path), "--preset", preset, "--config", path])
-    assert result.exit_code == 1 and f"{idle} would have no effect: it needs" in result.stderr
+    assert result.exit_code == 1 and f"{unused} would have no effect: it needs" in result.stderr
 
 
 def test_the_command_refuses_a_misspelt_key_and_writes_nothing(tmp_path):
@@ -149,7 +149,7 @@ def test_a_bad_file_of_word_vectors_is_named_with_the_cause(tmp_path, name, cont
 def test_words_get_the_files_vectors_even_if_training_never_saw_them(tmp_path):
     (tmp_path / "v.txt").write_bytes(TEXT)
     settings = RmcnnSettings(tokens="words", word_vectors=str(tmp_path / "v.txt"))
-    tokenizer, table = make_words(["I don't", "do the thing"], settings)
+    tokenizer, table = make_word_vocabulary(["I don't", "do the thing"], settings)
     encoding = tokenizer.encode("Don\N{RIGHT SINGLE QUOTATION MARK}t CAFÉ thing")
     assert encoding.tokens == ["[START]", "do", "n't", "café", "[UNK]", "[END]"]
     assert table[encoding.ids[2:4]].tolist() == [VECTORS["n't"], VECTORS["café"]]

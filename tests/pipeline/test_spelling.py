@@ -7,8 +7,8 @@ from nlu_server.model.spelling import SpellingCorrector
 from nlu_server.model.tokenizer import TextTokenizer
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.data.augment import as_speech, with_typo
-from nlu_trainer.data.vocabulary import make_lexicon, make_words
-from nlu_trainer.fit.pretrained import load_reader
+from nlu_trainer.data.vocabulary import make_lexicon, make_word_vocabulary
+from nlu_trainer.fit.pretrained import load_tokenizer
 from nlu_trainer.recipe import RmcnnSettings
 from tests.answers import assert_same_answers
 
@@ -62,13 +62,13 @@ def test_addresses_acronyms_negations_and_known_names_are_left_alone(text):
 
 
 def test_a_negation_without_its_apostrophe_stays_one(tiny_encoder):
-    lexicon = make_lexicon(["I want mint"] * 2, load_reader(tiny_encoder, 48).backend)
+    lexicon = make_lexicon(["I want mint"] * 2, load_tokenizer(tiny_encoder, 48).backend)
     assert SpellingCorrector(lexicon, lambda _: False).correct("cant wont aint") == "can't won't ain't"
 
 
 def test_the_lexicon_leaves_out_a_word_of_one_text_and_scripts_without_case(tiny_encoder):
     lexicon = make_lexicon(
-        ["Zbigniew wants a table", "我要退款 foobar", "我要退款 Foobar"], load_reader(tiny_encoder, 48).backend
+        ["Zbigniew wants a table", "我要退款 foobar", "我要退款 Foobar"], load_tokenizer(tiny_encoder, 48).backend
     )
     assert {"table", "foobar"} <= set(lexicon) and not {"zbigniew", "我要退款"} & set(lexicon)
 
@@ -92,6 +92,6 @@ def test_training_text_is_roughened_by_one_edit_or_by_losing_its_marks():
 
 def test_a_word_that_a_tokenizer_of_whole_words_lacks_is_mended_and_is_not_in_the_lexicon():
     texts = ["a refund", "my refund", "a refnud"]
-    tokenizer = make_words(texts, RmcnnSettings(tokens="words"))[0]
+    tokenizer = make_word_vocabulary(texts, RmcnnSettings(tokens="words"))[0]
     reader = TextTokenizer(tokenizer, 16, make_lexicon(texts, tokenizer))
     assert reader.ids(["a refnud"]) == reader.ids(["a refund"])

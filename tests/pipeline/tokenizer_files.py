@@ -5,7 +5,7 @@ from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPEToken
 from tokenizers.processors import TemplateProcessing
 
 from harness.tiny_models import EXAMPLE
-from nlu_trainer.data.vocabulary import make_words
+from nlu_trainer.data.vocabulary import make_word_vocabulary
 from nlu_trainer.recipe import RmcnnSettings
 
 TEXTS = [
@@ -26,7 +26,7 @@ def write_tokenizers(folder):
     """Each file asks for padding and truncation, as many on the Hugging Face Hub do."""
     lines = (EXAMPLE / "train.csv").read_text().splitlines()
     markers = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
-    tokenizers = {"words": make_words(lines, RmcnnSettings(tokens="words"))[0]}
+    tokenizers = {"words": make_word_vocabulary(lines, RmcnnSettings(tokens="words"))[0]}
     for name, learner, options in [
         ("uncased", BertWordPieceTokenizer(), {}),
         ("cased", BertWordPieceTokenizer(lowercase=False), {}),

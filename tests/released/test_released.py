@@ -148,7 +148,7 @@ def test_weights_that_disagree_with_the_graphs_are_not_exported(tmp_path, folder
     assert not (tmp_path / "repository").exists()
 
 
-def test_a_server_that_started_on_a_mix_that_it_could_not_see_is_mended_by_the_finished_copy(start_server, tmp_path):
+def test_a_server_that_started_on_a_mix_that_it_could_not_see_is_corrected_by_the_finished_copy(start_server, tmp_path):
     folder = copy_of("threshold_45", tmp_path / "model")
     retouch(folder / "context.onnx")
     server = start_server(folder, reload_interval=0.05)

@@ -8,8 +8,8 @@ from nlu_data.turns import OUT_OF_SCOPE, Example
 from nlu_trainer.folder.training_data import TrainingExample
 from nlu_trainer.report import context, maps, mistakes
 from nlu_trainer.report.confusion import Pair, confused_pairs, confusion_matrix, count_answers
-from nlu_trainer.report.mistakes import nearest_examples
-from nlu_trainer.report.rejections import Stop, rejection_trade
+from nlu_trainer.report.neighbours import nearest_examples
+from nlu_trainer.report.rejections import OperatingPoint, rejection_curves
 from tests.data.fakes import Echo
 from tests.data.scripted import answers
 
@@ -35,7 +35,7 @@ def test_each_mistake_has_one_cause_and_the_largest_comes_first():
 def test_a_large_group_leaves_room_for_the_small_ones():
     many = [("a", f"b b 1 {number}") for number in range(1000)]
     large, small = mistakes.group_mistakes(answers(*many, ("a", "c c 1")))
-    assert (len(large.shown), len(small.shown)) == (mistakes.MOST_SHOWN - 1, 1)
+    assert (len(large.shown), len(small.shown)) == (mistakes.MAX_SHOWN - 1, 1)
     assert large.left_out == 1000 - len(large.shown)
 
 
@@ -49,8 +49,8 @@ def test_the_matrix_keeps_confused_intents_together_and_loses_no_example():
     assert rows == [("a", [0, 5, 0], 0, 5), ("d", [1, 0, 0], 0, 1), ("b", [1, 0, 1], 2, 4)]
 
 
-def test_a_floor_trades_right_answers_for_mistakes():
-    trade = rejection_trade(
+def test_a_threshold_trades_right_answers_for_mistakes():
+    curves = rejection_curves(
         answers(
             ("a", "a a 0.95 scope=0.9"),
             ("a", "a a 0.55 scope=0.8"),
@@ -58,9 +58,19 @@ def test_a_floor_trades_right_answers_for_mistakes():
             ("a", "out_of_scope a 0.99 scope=0.1"),
         ).examples
     )
-    stops = {stop.floor: stop[1:] for stop in trade.table}
-    assert [stops[floor] for floor in (0, 0.6, 0.95, 0.99)] == [(0.25, 2, 1), (0.5, 1, 1), (0.75, 1, 0), (1, 0, 0)]
-    assert trade.by_scope == [Stop(0.1, 0, 3, 1), Stop(0.3, 0.25, 2, 1), Stop(0.8, 0.5, 2, 0), Stop(0.9, 0.75, 1, 0)]
+    points = {point.threshold: point[1:] for point in curves.table}
+    assert [points[threshold] for threshold in (0, 0.6, 0.95, 0.99)] == [
+        (0.25, 2, 1),
+        (0.5, 1, 1),
+        (0.75, 1, 0),
+        (1, 0, 0),
+    ]
+    assert curves.by_scope == [
+        OperatingPoint(0.1, 0, 3, 1),
+        OperatingPoint(0.3, 0.25, 2, 1),
+        OperatingPoint(0.8, 0.5, 2, 0),
+        OperatingPoint(0.9, 0.75, 1, 0),
+    ]
 
 
 def test_context_is_measured_by_asking_again_without_it(monkeypatch):
@@ -69,7 +79,7 @@ def test_context_is_measured_by_asking_again_without_it(monkeypatch):
     gain = context.context_gain(Echo(), results)
     assert (gain.eligible, gain.accuracy, gain.comparison.baseline.accuracy) == (4, 3 / 4, 1 / 4)
     assert gain.intents == [("q|yes", 3, 0, 3), ("yes", 1, 1, 0)]
-    monkeypatch.setattr(context, "MOST_EXAMPLES", 2)
+    monkeypatch.setattr(context, "MAX_EXAMPLES", 2)
     assert context.context_gain(Echo(), results).comparison.baseline.examples == 2
 
 
@@ -87,14 +97,14 @@ def test_the_nearest_examples_include_one_of_the_true_intent():
 
 def test_the_map_draws_rare_intents_too_and_a_bounded_number_of_points():
     sample = maps.map_sample(answers(*(("a", f"a a 1 {n}") for n in range(3000)), *[("b", "b b 1")] * 2).examples)
-    assert (len(sample), sum(each.truth == "b" for each in sample)) == (maps.MOST_POINTS, 1)
+    assert (len(sample), sum(each.truth == "b" for each in sample)) == (maps.MAX_POINTS, 1)
 
 
 def test_the_map_puts_like_vectors_together_and_survives_identical_ones():
     sample = answers(*(("ab"[number % 2], f"a a 1 {number}") for number in range(40))).examples
     drawn = maps.draw_map(sample, np.tile(np.eye(2, dtype=np.float32), (20, 1)))
-    first, second = (np.array([point[:2] for point in island.points]) for island in drawn.islands)
+    first, second = (np.array([point[:2] for point in cluster.points]) for cluster in drawn.clusters)
     assert drawn.agreement == 1
     assert np.linalg.norm(first - first[0], axis=1).max() < np.linalg.norm(second - first[0], axis=1).min()
     flat = maps.draw_map(sample, np.full((40, 4), 0.5, np.float32))
-    assert all(0 <= x <= 1 and 0 <= y <= 1 for island in flat.islands for x, y, _ in island.points)
+    assert all(0 <= x <= 1 and 0 <= y <= 1 for cluster in flat.clusters for x, y, _ in cluster.points)

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 
 from nlu_server.model.decision import Scores
-from nlu_trainer.calibration.calibrate import SHARE, fit_blend
+from nlu_trainer.calibration.calibrate import FUSION_SHARE, fit_blend
 from nlu_trainer.calibration.thresholds import fit_gate, fit_scope_scale, fit_scope_threshold
 
 
@@ -16,15 +16,15 @@ def test_the_blend_finds_the_true_temperature_and_the_head_that_knows(random):
     true = 2 * random.normal(size=(4000, 5))
     labels = np.array([random.choice(5, p=row) for row in softmax(true, axis=1)])
     noise = 6 * random.normal(size=true.shape)
-    temperature, [share] = fit_blend(noise, [3 * true - noise], [SHARE], labels)
+    temperature, [share] = fit_blend(noise, [3 * true - noise], [FUSION_SHARE], labels)
     assert temperature == pytest.approx(3, rel=0.1)
     assert share > 0.95
 
 
-def test_a_scope_score_is_the_share_of_in_scope_turns_that_lie_further_out(random):
+def test_a_scope_score_is_a_quantile_of_the_in_scope_turns_nearness(random):
     nearness = random.uniform(0.4, 0.9, 5000)
     scale = fit_scope_scale(nearness, 1.0)
-    scores = Scores.of(np.zeros((3, 2)), np.array([[0.45], [0.65], [0.1]]), scale).scope
+    scores = Scores.of({"logits": np.zeros((3, 2)), "nearness": np.array([[0.45], [0.65], [0.1]])}, scale).scope
     assert scores == pytest.approx([0.1, 0.5, 0.0], abs=0.02)
 
 
@@ -34,7 +34,7 @@ def test_tight_validation_data_does_not_make_a_model_reject_familiar_text(random
     assert fit_scope_threshold(nearness, scale) < np.interp(0.9, scale.nearness, scale.scope_scores)
 
 
-def test_ten_validation_rows_are_enough_to_turn_away_few_in_scope_turns(random):
+def test_ten_validation_rows_are_enough_to_reject_few_in_scope_turns(random):
     fresh, rejected = random.normal(0.62, 0.1, 2000), []
     for nearness in random.normal(0.62, 0.1, (100, 10)):
         scale = fit_scope_scale(nearness, 1.0)

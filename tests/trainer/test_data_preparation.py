@@ -4,10 +4,10 @@ import pytest
 from nlu_data.errors import DataError
 from nlu_data.turns import Example, count_intents
 from nlu_trainer.data.augment import names_as_examples
-from nlu_trainer.data.dataset import Lessons
-from nlu_trainer.data.labels import Vocabulary
+from nlu_trainer.data.dataset import TrainingSet
+from nlu_trainer.data.labels import LabelSpace
 from nlu_trainer.data.split import hold_out
-from nlu_trainer.fit.pretrained import can_read, load_reader
+from nlu_trainer.fit.pretrained import can_read, load_tokenizer
 from nlu_trainer.recipe import Recipe
 
 
@@ -21,8 +21,8 @@ def dialogue(number, user="user", bot="bot"):
 
 def test_roles_recur_in_any_letter_case_and_one_never_labelled_is_context_only():
     conversations = [dialogue(1, "User", "BOT"), dialogue(2, "user ", "Bot"), dialogue(3, "guest")]
-    vocabulary = Vocabulary.of(conversations, closed_set=False)
-    assert (vocabulary.roles, vocabulary.context_only_roles, vocabulary.has_context) == (
+    label_space = LabelSpace.of(conversations, closed_set=False)
+    assert (label_space.roles, label_space.context_only_roles, label_space.has_context) == (
         ("bot", "user"),
         ("bot",),
         True,
@@ -31,12 +31,12 @@ def test_roles_recur_in_any_letter_case_and_one_never_labelled_is_context_only()
 
 def test_many_lone_rows_do_not_hide_the_bot():
     conversations = [dialogue(1), dialogue(2), *(lone(f"text {n}", "intent 0", "user") for n in range(500))]
-    assert Vocabulary.of(conversations, closed_set=False).context_only_roles == ("bot",)
+    assert LabelSpace.of(conversations, closed_set=False).context_only_roles == ("bot",)
 
 
 def test_names_that_seldom_recur_are_not_roles():
     conversations = [dialogue(number, user=f"caller {number // 2}") for number in range(60)]
-    assert Vocabulary.of(conversations, closed_set=False).roles == ("bot",)
+    assert LabelSpace.of(conversations, closed_set=False).roles == ("bot",)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_names_that_seldom_recur_are_not_roles():
 )
 def test_data_that_cannot_be_learnt_is_refused_with_the_cause(intents, closed_set, message):
     with pytest.raises(DataError, match=message):
-        Vocabulary.of([lone("text", intent) for intent in intents], closed_set)
+        LabelSpace.of([lone("text", intent) for intent in intents], closed_set)
 
 
 def test_conversations_are_held_out_whole(example):
@@ -77,10 +77,10 @@ def test_rare_intents_and_copies_of_training_text_are_never_held_out(seed):
     ],
 )
 def test_an_encoder_that_cannot_read_the_script_is_noticed(tiny_encoder, text, readable):
-    assert can_read(load_reader(str(tiny_encoder), 48), [text]) == readable
+    assert can_read(load_tokenizer(str(tiny_encoder), 48), [text]) == readable
 
 
-def test_one_long_conversation_is_held_out_in_stretches():
+def test_one_long_conversation_is_held_out_in_segments():
     turns = [turn for number in range(2_000) for turn in dialogue(number)]
     training, validation = hold_out([turns], seed=0)
     assert count_intents(validation).total() == pytest.approx(400, abs=16)
@@ -89,8 +89,8 @@ def test_one_long_conversation_is_held_out_in_stretches():
 
 def test_conversations_with_no_label_make_no_role_context_only():
     unlabelled = [[turn._replace(intent=None) for turn in dialogue(number)] for number in range(5)]
-    vocabulary = Vocabulary.of([lone("hello", "greet"), lone("bye", "leave"), *unlabelled], closed_set=False)
-    assert vocabulary.context_only_roles == ()
+    label_space = LabelSpace.of([lone("hello", "greet"), lone("bye", "leave"), *unlabelled], closed_set=False)
+    assert label_space.context_only_roles == ()
 
 
 def test_a_rare_intents_name_is_an_example_unless_it_says_nothing():
@@ -99,13 +99,13 @@ def test_a_rare_intents_name_is_an_example_unless_it_says_nothing():
     assert named == [[Example("order status", "", "ORDER_STATUS")], [Example("faq lost card", "", "faq/lostCard")]]
 
 
-def test_windows_lose_earlier_turns_or_their_marks_but_never_gain_a_later_turn(tiny_encoder):
+def test_windows_lose_earlier_turns_or_their_punctuation_but_never_gain_a_later_turn(tiny_encoder):
     turns = [Example(f"Table {n}?", ("user", "bot")[n % 2], (f"intent {n % 4}", None)[n % 2]) for n in range(7)]
-    reader = load_reader(tiny_encoder, 48)
-    lessons = Lessons([turns], Vocabulary.of([turns], closed_set=True), {"bert": reader}, Recipe())
+    tokenizer = load_tokenizer(tiny_encoder, 48)
+    dataset = TrainingSet([turns], LabelSpace.of([turns], closed_set=True), {"bert": tokenizer}, Recipe())
     random, shown = np.random.default_rng(0), set()
     for _ in range(2_000):
-        windows = lessons.windows(np.array([2]), random)
-        shown.add(" ".join(reader.backend.decode(lessons.ids["bert"][turn]) for turn in windows.turns[0]))
+        windows = dataset.windows(np.array([2]), random)
+        shown.add(" ".join(tokenizer.backend.decode(dataset.ids["bert"][turn]) for turn in windows.turns[0]))
     histories = ["01234", "1234", "234", "34", "4", "024"]
     assert shown == {" ".join(f"table {n}{mark}" for n in history) for history in histories for mark in ("", "?")}

@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from nlu_trainer.network.heads import Context
-from nlu_trainer.network.losses import against_adversary, mined_triplet_loss
+from nlu_trainer.network.heads.context import ContextGru
+from nlu_trainer.network.losses import adversarial_loss, mined_triplet_loss
 from nlu_trainer.network.prototypes import Prototypes
 from nlu_trainer.network.rmcnn import WIDTHS, Rmcnn
 from nlu_trainer.recipe import Recipe, RmcnnSettings
@@ -51,7 +51,7 @@ def test_the_rmcnn_on_a_padded_batch_equals_a_plain_loop_over_one_text():
 
 
 def test_the_context_ignores_whatever_follows_the_last_turn():
-    context = Context(4, roles=2, size=6).eval()
+    context = ContextGru(4, roles=2, size=6).eval()
     vectors, speakers = torch.randn(1, 5, 4), torch.tensor([[1, 2, 1, 0, 0]])
     padded, exact = context(vectors, speakers, speakers), context(vectors[:, :3], speakers[:, :3], speakers[:, :3])
     torch.testing.assert_close(padded, exact)
@@ -59,11 +59,11 @@ def test_the_context_ignores_whatever_follows_the_last_turn():
 
 
 def test_an_expected_intent_is_nearer_and_an_out_of_scope_example_is_further():
-    prototypes = Prototypes(intents=2, each=1, size=3)
+    prototypes = Prototypes(intents=2, per_label=1, size=3)
     prototypes.vectors.copy_(torch.eye(3))
     vectors = torch.tensor([[0.8, 0.6, 0.0], [0.8, 0.6, 0.0], [0.6, 0.0, 0.8]])
     expected = torch.tensor([[0.0, 0.0], [1.0, 0.0], [0.0, 0.0]])
-    wanted = [0.8, 1 - 0.2 * (1 - prototypes.allowance), 0.6 - (0.8 - 0.6)]
+    wanted = [0.8, 1 - 0.2 * (1 - prototypes.expected_discount), 0.6 - (0.8 - 0.6)]
     assert prototypes(prototypes.cosines(vectors), expected)[:, 0].tolist() == pytest.approx(wanted)
 
 
@@ -73,14 +73,14 @@ def test_effort_is_capped_for_large_data_and_raised_for_small():
     assert effort.steps(64) == 64 * effort.most_passes // effort.batch_size
 
 
-def test_the_adversary_moves_each_text_up_its_own_slope_by_the_same_distance():
-    table, slopes = torch.nn.Embedding(6, 3).requires_grad_(False), torch.randn(2, 4, 3)
+def test_adversarial_training_perturbs_each_text_along_its_own_gradient_by_the_same_distance():
+    table, gradients = torch.nn.Embedding(6, 3).requires_grad_(False), torch.randn(2, 4, 3)
     ids, scale = torch.tensor([[0, 1, 2, 3], [4, 5, 0, 0]]), torch.ones((), requires_grad=True)
 
     def loss():
-        return scale * (table(ids) * slopes).sum()
+        return scale * (table(ids) * gradients).sum()
 
     plain = loss().item()
-    worst = against_adversary(loss, table, strength=0.5)
-    assert worst.item() == pytest.approx(plain + 0.5 * sum(slope.norm().item() for slope in slopes), abs=1e-5)
+    worst = adversarial_loss(loss, table, strength=0.5)
+    assert worst.item() == pytest.approx(plain + 0.5 * sum(gradient.norm().item() for gradient in gradients), abs=1e-5)
     assert (scale.grad.item(), loss().item()) == pytest.approx((plain, plain))

@@ -4,8 +4,8 @@ from harness.tiny_models import tiny_recipe
 from nlu_data.errors import UserError
 from nlu_data.turns import Example, Turn
 from nlu_server.pipeline import Pipeline
-from nlu_trainer.data.labels import Vocabulary
-from nlu_trainer.fit.setup import Start
+from nlu_trainer.data.labels import LabelSpace
+from nlu_trainer.fit.setup import TrainingSetup
 from nlu_trainer.progress import Reporter
 from nlu_trainer.training import train
 
@@ -29,7 +29,9 @@ def test_training_that_diverges_names_the_cure(tmp_path, tiny_encoder):
 
 
 @pytest.mark.parametrize("encoders", [["rmcnn", "bert"], ["bert", "rmcnn"]])
-def test_a_slip_in_one_training_text_is_not_mended_to_whatever_the_order_of_the_encoders(tiny_encoder, encoders):
+def test_a_typo_in_one_training_text_stays_out_of_the_lexicon_whatever_the_order_of_the_encoders(
+    tiny_encoder, encoders
+):
     recipe = tiny_recipe(tiny_encoder, encoders=encoders, rmcnn={"tokens": "words"})
-    start = Start(recipe, ["table", "tabel"], Vocabulary.of(ROWS, closed_set=False), Reporter(quiet=True))
-    assert "table" in start.lexicon and "tabel" not in start.lexicon
+    setup = TrainingSetup(recipe, ["table", "tabel"], LabelSpace.of(ROWS, closed_set=False), Reporter(quiet=True))
+    assert "table" in setup.lexicon and "tabel" not in setup.lexicon

@@ -11,10 +11,10 @@ from nlu_server.backends.onnx import OnnxBackend
 from nlu_server.model.graphs import group_by_length, pad
 from nlu_server.model.manifest import Manifest
 from nlu_server.pipeline import Pipeline
-from nlu_trainer.calibration.torch_backend import EagerBackend
+from nlu_trainer.calibration.torch_backend import TorchBackend
 from nlu_trainer.config import load_recipe
 from nlu_trainer.export import int8
-from nlu_trainer.export.onnx import write_checked, write_onnx
+from nlu_trainer.export.onnx import export_onnx, write_onnx
 from nlu_trainer.network.checkpoint import load_network
 from nlu_trainer.network.model import Architecture, Network
 from nlu_trainer.progress import Reporter
@@ -42,23 +42,23 @@ def test_the_graphs_equal_the_network(tmp_path, tiny_model, family, pooling):
     network = random_network(tmp_path, family, bert={"pooling": pooling})
     backend = backend_of(network, tmp_path, Manifest.read(tiny_model), "fp32")
     for graph in ("rmcnn", "bert"):
-        got, wanted = (each.run(graph, pad(ROWS))["encoding"] for each in (backend, EagerBackend(network)))
+        got, wanted = (each.run(graph, pad(ROWS))["encoding"] for each in (backend, TorchBackend(network)))
         np.testing.assert_allclose(got, wanted, atol=3e-4)
 
 
-def test_an_int8_vector_is_near_the_exact_one_and_does_not_depend_on_its_batch_mates(tmp_path, tiny_model):
+def test_an_int8_embedding_is_near_the_exact_one_and_does_not_depend_on_the_rest_of_its_batch(tmp_path, tiny_model):
     network = random_network(tmp_path)
     backend = backend_of(network, tmp_path, Manifest.read(tiny_model), "int8")
     together = np.empty((len(ROWS), network.bert.size))
     for group in group_by_length(ROWS, backend.grouping("bert")):
         together[group] = backend.run("bert", pad([ROWS[row] for row in group]))["encoding"]
-    exact = EagerBackend(network).run("bert", pad(ROWS))["encoding"]
+    exact = TorchBackend(network).run("bert", pad(ROWS))["encoding"]
     assert 1e-3 < np.linalg.norm(together - exact, axis=1).max() < 0.05
     np.testing.assert_allclose(together, [backend.run("bert", pad([ids]))["encoding"][0] for ids in ROWS], atol=1e-6)
 
 
 def test_no_pair_of_int8_products_overflows_the_16_bits_that_x86_without_vnni_adds_them_in():
-    weight = int8.TokenScale(torch.nn.Linear(64, 500)).weight.int()
+    weight = int8.PerTokenLinear(torch.nn.Linear(64, 500)).weight.int()
     assert 2**14 < 255 * (weight[0::2] + weight[1::2]).abs().max() < 2**15
 
 
@@ -70,7 +70,7 @@ def write(tmp_path, tiny_model):
         network = load_network(tiny_model)
         network.architecture = Architecture(0, 0, 0, load_recipe("fast", None, {"bert": settings}))
         exact = without_gate(Pipeline.load(tiny_model))
-        manifest = write_checked(network, exact, validation, tmp_path, Reporter(quiet=True))
+        manifest = export_onnx(network, exact, validation, tmp_path, Reporter(quiet=True))
         return manifest.bert_precision, "int8" if b"MatMulInteger" in (tmp_path / "bert.onnx").read_bytes() else "fp32"
 
     return write_with
@@ -85,5 +85,5 @@ def test_fp32_is_kept_on_request_and_with_little_validation_data(write, example)
 
 
 def test_fp32_is_kept_where_rounding_changes_the_answers(write, example, monkeypatch):
-    monkeypatch.setattr(int8, "_MOST_WEIGHT", 1)
+    monkeypatch.setattr(int8, "_MAX_WEIGHT", 1)
     assert write(example) == ("fp32", "fp32")

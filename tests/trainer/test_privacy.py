@@ -6,14 +6,14 @@ from itertools import pairwise
 import pytest
 
 from nlu_server.model.spelling import SpellingCorrector
-from nlu_trainer.data.vocabulary import make_lexicon, make_words
-from nlu_trainer.fit.pretrained import load_reader
+from nlu_trainer.data.vocabulary import make_lexicon, make_word_vocabulary
+from nlu_trainer.fit.pretrained import load_tokenizer
 from nlu_trainer.recipe import RmcnnSettings
 
 
 @pytest.fixture(scope="module")
 def tokenizer(tiny_encoder):
-    return load_reader(tiny_encoder, 48).backend
+    return load_tokenizer(tiny_encoder, 48).backend
 
 
 def test_no_file_holds_a_training_sentence(tiny_model, example):
@@ -25,7 +25,7 @@ def test_no_file_holds_a_training_sentence(tiny_model, example):
 def test_the_lists_of_words_do_not_spell_out_a_sentence(tokenizer):
     words = ["please", "cancel", "our", "table", "since", "grandmother", "fell", "ill", "last", "night"]
     texts = [" ".join(words)] * 2
-    vocabulary = make_words(texts, RmcnnSettings(tokens="words"))[0].get_vocab()
+    vocabulary = make_word_vocabulary(texts, RmcnnSettings(tokens="words"))[0].get_vocab()
     for listed in (make_lexicon(texts, tokenizer), sorted(vocabulary, key=vocabulary.get)):
         steps = Counter(listed.index(b) - listed.index(a) for a, b in pairwise(words))
         assert steps[1] < 4

@@ -20,7 +20,7 @@ def threshold(folder, *share):
     return CliRunner().invoke(main, ["threshold", str(folder), *share])
 
 
-def test_the_share_that_is_set_is_the_share_of_validation_turns_turned_away(tmp_path, tiny_model):
+def test_the_share_that_is_set_is_the_share_of_validation_turns_rejected(tmp_path, tiny_model):
     folder, versions = shutil.copytree(tiny_model, tmp_path / "model"), {Manifest.read(tiny_model).model_version}
     validation = read_conversations([EXAMPLE / "validation.csv"])
     for text, share in (("0", 0), ("10%", 0.1), ("0.35", 0.35)):
@@ -67,7 +67,7 @@ def retrain(tmp_path, tiny_model, tiny_encoder, example, capsys):
     return retrain
 
 
-def test_retraining_keeps_the_owners_threshold_until_the_owner_goes_back_to_the_fitted_one(tmp_path, retrain):
+def test_retraining_keeps_the_users_threshold_until_the_user_goes_back_to_the_fitted_one(tmp_path, retrain):
     folder = tmp_path / "model"
     threshold(folder, "40%")
     for seed in (1, 2):

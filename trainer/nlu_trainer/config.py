@@ -20,10 +20,14 @@ _OPTIONS = {"bert.name": "--encoder (bert.name)", "rmcnn.word_vectors": "--word-
 
 
 def load_recipe(preset: str = "fast", config: Path | None = None, *options: Settings) -> Recipe:
+    """Merge the defaults, a preset, a TOML file and any further settings. Each overrides those before it.
+
+    For example, `load_recipe("fast", None, {"head": {"window": 8}})`. Raises `UserError` for an invalid setting.
+    """
     settings = asdict(Recipe())
     for layer in (_read(PRESETS[preset]), _read(config) if config else {}, *options):
         bert = layer.get("bert")
-        # An encoder that was asked for by name is not replaced.
+        # An encoder that the user named gets no multilingual fallback.
         if isinstance(bert, dict) and "name" in bert:
             layer = layer | {"bert": {"multilingual": ""} | bert}
         settings = _merged(settings, layer)
@@ -31,7 +35,9 @@ def load_recipe(preset: str = "fast", config: Path | None = None, *options: Sett
         # As JSON, strict types still take a list for a tuple and a table for a dataclass.
         return TypeAdapter(Recipe).validate_json(json.dumps(settings, default=str), strict=True)
     except ValidationError as error:
-        problems = "; ".join(_describe(problem["loc"], problem["type"], problem["msg"]) for problem in error.errors())
+        problems = "; ".join(
+            _describe_problem(problem["loc"], problem["type"], problem["msg"]) for problem in error.errors()
+        )
         raise UserError(f"{config or 'settings'}: {problems}") from error
 
 
@@ -45,59 +51,22 @@ def from_options(encoder: str | None, word_vectors: Path | None, seed: int | Non
     )
 
 
-def _read(path: Path) -> Settings:
-    try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8, as TOML must be: save it as UTF-8") from error
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise UserError(f"cannot read {path}: {error}") from error
-    rmcnn = settings.get("rmcnn")
-    if isinstance(rmcnn, dict) and isinstance(vectors := rmcnn.get("word_vectors"), str) and vectors:
-        # pathlib's own raises for a name that begins with "~" and is no user's.
-        rmcnn["word_vectors"] = str(path.parent / os.path.expanduser(vectors))  # noqa: PTH111
-    return settings
+def reject_unused_settings(recipe: Recipe, preset: Recipe) -> None:
+    """Raise `UserError` for a setting that would have no effect.
 
-
-def _merged(under: Settings, over: Settings) -> Settings:
-    return under | {
-        key: _merged(under[key], value) if isinstance(value, dict) and isinstance(under.get(key), dict) else value
-        for key, value in over.items()
-    }
-
-
-def _describe(place: tuple[int | str, ...], kind: str, message: str) -> str:
-    key = ".".join(map(str, place))
-    if kind != "unexpected_keyword_argument":
-        message = message.removeprefix("Value error, ")
-        return f"{key}: {message}" if key else message
-    keys = flattened(asdict(Recipe()))
-    tables = {known.rpartition(".")[0] for known in keys}
-    nearest = difflib.get_close_matches(key, [*keys, *tables], n=1)
-    return f"there is no setting {key}" + (f" (did you mean {nearest[0]}?)" if nearest else "")
-
-
-def flattened(settings: Settings, prefix: str = "") -> Settings:
-    """Each value by its dotted key."""
-    flat: Settings = {}
-    for key, value in settings.items():
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
-
-
-def refuse_idle(recipe: Recipe, preset: Recipe) -> None:
-    """Only what differs from the preset counts, so that dropping one of its encoders takes one line."""
+    Only settings that differ from the preset count, so that dropping one of its encoders takes one line.
+    """
     before = flattened(asdict(preset))
-    # An amount of 0 asks for nothing, and gets it.
+    # A value of 0 turns a feature off, so it is never unused.
     asked = {key: value for key, value in flattened(asdict(recipe)).items() if value != 0 or value is False}
     changed = [key for key, value in asked.items() if value != before[key]]
-    for keys, needed in _idle(recipe):
+    for keys, needed in _unused_settings(recipe):
         if key := next((key for key in changed if key.startswith(keys)), None):
             raise UserError(f"{_OPTIONS.get(key, key)} would have no effect: it needs {needed}")
 
 
-def _idle(recipe: Recipe) -> Iterator[tuple[tuple[str, ...], str]]:
-    """The beginnings of keys that nothing reads, and what would make them count."""
+def _unused_settings(recipe: Recipe) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Yield the prefixes of keys that this recipe ignores, each with what it would take to use them."""
     head, sampling = recipe.head.kind, recipe.triplets.sampling
     if not recipe.needs_pretrained:
         yield ("bert.",), '"bert" among the encoders'
@@ -127,3 +96,43 @@ def _idle(recipe: Recipe) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("head.persona", "head.attention"), 'head.kind = "seq2seq"'
     else:
         yield ("head.size",), 'head.kind = "context" or "dense"'
+
+
+def flattened(settings: Settings, prefix: str = "") -> Settings:
+    """Flatten nested settings to dotted keys."""
+    flat: Settings = {}
+    for key, value in settings.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+def _read(path: Path) -> Settings:
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8, as TOML must be: save it as UTF-8") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise UserError(f"cannot read {path}: {error}") from error
+    rmcnn = settings.get("rmcnn")
+    if isinstance(rmcnn, dict) and isinstance(vectors := rmcnn.get("word_vectors"), str) and vectors:
+        # `Path.expanduser` raises for a name that begins with "~" and is not a user's.
+        rmcnn["word_vectors"] = str(path.parent / os.path.expanduser(vectors))  # noqa: PTH111
+    return settings
+
+
+def _merged(base: Settings, overrides: Settings) -> Settings:
+    return base | {
+        key: _merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in overrides.items()
+    }
+
+
+def _describe_problem(place: tuple[int | str, ...], kind: str, message: str) -> str:
+    key = ".".join(map(str, place))
+    if kind != "unexpected_keyword_argument":
+        message = message.removeprefix("Value error, ")
+        return f"{key}: {message}" if key else message
+    keys = flattened(asdict(Recipe()))
+    tables = {known.rpartition(".")[0] for known in keys}
+    nearest = difflib.get_close_matches(key, [*keys, *tables], n=1)
+    return f"there is no setting {key}" + (f" (did you mean {nearest[0]}?)" if nearest else "")

@@ -1,4 +1,4 @@
-"""What training says while it runs, on standard error."""
+"""Training's progress and warnings, on standard error."""
 
 import time
 from collections.abc import Iterator, Sequence

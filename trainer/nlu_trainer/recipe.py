@@ -1,4 +1,4 @@
-"""Everything that training can be told. The defaults are the `fast` preset."""
+"""The training settings. The defaults are the `fast` preset."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -32,15 +32,15 @@ def _require(condition: bool, message: str) -> None:
 
 @dataclass(frozen=True)
 class Effort(_Table):
-    """How long a stage trains, counted in examples seen."""
+    """A stage's training budget and optimiser settings. `passes` are epochs. `least` and `most` count examples seen."""
 
     _MAY_BE_ZERO: ClassVar = ("least", "weight_decay")
 
     passes: int
-    # Small data gets more passes, up to `most_passes`, to reach this many.
+    # Small data gets more epochs, up to `most_passes`, to see this many examples.
     least: int
     most_passes: int
-    # Large data gets fewer, so that it still trains on a laptop.
+    # Large data gets fewer epochs, so that it still trains on a laptop.
     most: int
     batch_size: int
     learning_rate: float
@@ -67,7 +67,7 @@ class Triplets(_Table):
 
 @dataclass(frozen=True)
 class Noise(_Table):
-    """How often training shows a text, or a conversation, as roughly as service will."""
+    """The rates of augmentation: speech-like text, typos, and histories with turns missing."""
 
     _MAY_BE_ZERO: ClassVar = ("speech", "typos", "lost_turns")
 
@@ -87,25 +87,25 @@ class BertSettings(_Table):
     name: str = "sentence-transformers/all-MiniLM-L6-v2"
     # Takes the place of an encoder that cannot read the data's script, unless it is empty.
     multilingual: str = MULTILINGUAL_ENCODER
-    # The mean of the token vectors, or the vector of the first token.
+    # Mean pooling, or the first token's state.
     pooling: Literal["tokens", "sentence"] = "tokens"
     tanh_layers: tuple[int, ...] = ()
-    # In a fixed table, tokens that training never saw stay where they were relative to those that it did.
+    # With frozen token embeddings, tokens that training never saw stay aligned with those that it did.
     tune_table: bool = False
-    # It doubles the cost of a step, so it is used only where twice the steps would fit in `effort.most`.
+    # The size of the adversarial perturbation. It doubles a step's cost, so it needs room for that in `effort.most`.
     adversarial: float = 0.5
-    # In-process and behind the cascade. int8 is kept only if it agrees with FP32 on the validation data.
+    # For a cascade that runs in-process. int8 is kept only if it agrees with FP32 on the validation data.
     precision: Literal["int8", "fp32"] = "int8"
     effort: Effort = Effort(passes=5, least=5_000, most_passes=12, most=48_000, batch_size=32, learning_rate=1.5e-4)
 
 
 @dataclass(frozen=True)
 class RmcnnSettings(_Table):
-    """Without a GRU it is a CNN. Without filters it is a word GRU, whose last states are the sentence vector."""
+    """Without a GRU it is a CNN. Without filters it is a word GRU, whose final states are the embedding."""
 
     _MAY_BE_ZERO: ClassVar = ("gru_size", "filters", "dropout", "imitations_per_turn", "most_imitations")
 
-    # BERT's tokenizer and token table, or whole words with a table of their own.
+    # BERT's tokenizer and token embeddings, or whole words with embeddings of their own.
     tokens: Literal["bert", "words"] = "bert"
     word_vectors: str = ""
     tune_word_vectors: bool = True
@@ -114,7 +114,7 @@ class RmcnnSettings(_Table):
     filters: int = 96
     tanh_layers: tuple[int, ...] = ()
     dropout: float = 0.15
-    # How many altered copies of the training text BERT encodes for the RMCNN to imitate: per turn, and in all.
+    # How many synthetic texts are used to distil BERT into the RMCNN: for each training turn, and at most.
     imitations_per_turn: int = 8
     most_imitations: int = 60_000
     # With mined triplets the RMCNN trains in the head's stage, at the head's effort.
@@ -129,9 +129,9 @@ class RmcnnSettings(_Table):
 
 @dataclass(frozen=True)
 class HeadSettings(_Table):
-    """What reads the encoders' vectors.
+    """The head, which classifies the encoders' embeddings.
 
-    context: a one-way GRU over the window. dense: a tanh layer on the turn alone. seq2seq: an encoder and a decoder.
+    context: a GRU over the window. dense: a tanh layer on the turn alone. seq2seq: an encoder and a decoder.
     """
 
     kind: Literal["context", "dense", "seq2seq"] = "context"
@@ -157,12 +157,12 @@ class Recipe(_Table):
     _MAY_BE_ZERO: ClassVar = ("seed", "retrain_below", "name_examples_below")
 
     encoders: tuple[Literal["rmcnn", "bert"], ...] = ("rmcnn", "bert")
-    # Without it the gate stays shut, and the fusion head answers every turn.
+    # Without the cascade, BERT and the fusion head run on every turn.
     cascade: bool = True
     max_tokens: int = 128
     closed_set: bool = False
     mend_typos: bool = True
-    # Data this small cannot spare the rows that were held out, and is quick to train on twice.
+    # With fewer examples than this, the model is retrained with the held-out rows after calibration.
     retrain_below: int = 3_000
     name_examples_below: int = 20
     seed: int = 0

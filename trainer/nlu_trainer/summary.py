@@ -1,4 +1,4 @@
-"""What training says about the data before it starts, and about the model when it ends."""
+"""The summaries that training prints: of the data before it starts, and of the model when it ends."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,25 +7,25 @@ from nlu_data.corpus import find_problems
 from nlu_data.scoring import Evaluation
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, count_intents
 from nlu_server.model.manifest import Manifest
-from nlu_trainer.data.labels import Vocabulary
+from nlu_trainer.data.labels import LabelSpace
 from nlu_trainer.progress import Reporter
 
 
 def describe_data(
     conversations: Sequence[Conversation],
     validation: Sequence[Conversation] | None,
-    vocabulary: Vocabulary,
+    label_space: LabelSpace,
     reporter: Reporter,
 ) -> None:
     counts = count_intents(conversations)
     dialogues = sum(len(conversation) > 1 for conversation in conversations)
     reporter.say(
-        f"In all, {counts.total():,} examples of {len(vocabulary.intents):,} intents "
+        f"In all, {counts.total():,} examples of {len(label_space.intents):,} intents "
         f"({counts[OUT_OF_SCOPE]:,} out of scope), with {dialogues:,} dialogues."
     )
-    if vocabulary.roles:
+    if label_space.roles:
         roles = [
-            f"{role} (context only)" if role in vocabulary.context_only_roles else role for role in vocabulary.roles
+            f"{role} (context only)" if role in label_space.context_only_roles else role for role in label_space.roles
         ]
         reporter.say(f"Roles: {', '.join(roles)}.")
     for problem in find_problems(conversations, validation):

@@ -81,7 +81,7 @@ def _judges(model: Path | None, encoder: str | None) -> Iterator[tuple[Labeller 
             yield labeller, cast("Pipeline", labeller).vectors
     elif encoder:
         with train_extra():
-            from nlu_trainer.fit.encoding import FrozenEncoder
+            from nlu_trainer.fit.pretrained import FrozenEncoder
         yield None, FrozenEncoder(encoder).vectors
     else:
         from nlu_data.active_learning.ngrams import spelling_vectors

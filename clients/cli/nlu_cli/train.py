@@ -45,11 +45,11 @@ def train(
     from nlu_data.console import show_mismatches
     from nlu_data.corpus import read_conversations, read_sources
     from nlu_server.allocator import collecting_rarely
-    from nlu_trainer.config import from_options, load_recipe, refuse_idle
+    from nlu_trainer.config import from_options, load_recipe, reject_unused_settings
     from nlu_trainer.folder.training_data import TrainingData
 
     recipe = load_recipe(preset, config, from_options(encoder, word_vectors, seed, closed_set))
-    refuse_idle(recipe, load_recipe(preset))
+    reject_unused_settings(recipe, load_recipe(preset))
     sources = read_sources(data, reading)
     conversations = [conversation for _, found in sources for conversation in found]
     held_out = read_conversations([validation], reading) if validation else None

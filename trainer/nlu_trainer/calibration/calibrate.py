@@ -16,53 +16,41 @@ from nlu_server.model.manifest import Calibration, Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.calibration.thresholds import fit_gate, fit_scope_scale, fit_scope_threshold
 from nlu_trainer.data.labels import label_numbers
-from nlu_trainer.network.heads import ContextHead
+from nlu_trainer.network.heads.context import ContextHead
 from nlu_trainer.network.model import Network
 
 
-class Dial(NamedTuple):
-    """A weight from 0 to `most`, which stays at `usual` until the rows show better."""
+class BlendWeight(NamedTuple):
+    """The range, from 0, of a weight with which a term is added to the logits, and its value without evidence."""
 
-    usual: float
-    most: float
+    default: float
+    maximum: float
 
 
-# The fusion head's own share beside the first head's logits; and the weight of cosines to the nearest prototypes.
-SHARE = Dial(usual=0.5, most=1.0)
-VOTE = Dial(usual=8.0, most=32.0)
+# The fusion head's weight against the context head's logits.
+FUSION_SHARE = BlendWeight(default=0.5, maximum=1.0)
+# The weight of the cosines to the nearest prototypes.
+PROTOTYPE_VOTE = BlendWeight(default=8.0, maximum=32.0)
 
-# How many rows' worth of evidence it takes to move the temperature from 1, or a dial from its usual setting.
+# The strength, in validation rows, of the prior that holds the temperature at 1 and each weight at its default.
 _PRIOR_ROWS = 4.0
 
 
-def fit_blend(base: Array, effects: Sequence[Array], dials: Sequence[Dial], labels: Array) -> tuple[float, list[float]]:
-    """Return the temperature and each dial's setting, for logits of `base` plus each setting times its effect."""
-    usual = np.array([dial.usual / dial.most for dial in dials])
-    parts = [dial.most * effect.astype(np.float64) for dial, effect in zip(dials, effects, strict=True)]
-
-    def cost(point: Array) -> float:
-        logits = sum((turn * part for turn, part in zip(point[1:], parts, strict=True)), base.astype(np.float64))
-        surprise = -log_softmax(logits / np.exp(point[0]), axis=1)[np.arange(len(labels)), labels].sum()
-        return float(surprise + _PRIOR_ROWS * (point[0] ** 2 + ((point[1:] - usual) ** 2).sum()))
-
-    best = minimize(cost, [0.0, *usual], bounds=[(-2, 2), *[(0, 1)] * len(dials)]).x
-    return float(np.exp(best[0])), [float(dial.most * turn) for dial, turn in zip(dials, best[1:], strict=True)]
-
-
 def calibrate(pipeline: Pipeline, network: Network, validation: Sequence[Conversation]) -> Manifest:
-    """Return the pipeline's manifest with its thresholds fitted, and set the dials of the network that it runs."""
+    """Return the pipeline's manifest with its thresholds fitted, and set the blend weights in its `network`."""
     manifest, recipe, fusion = pipeline.manifest, network.recipe, network.fusion
     windows, labels = _in_scope_windows(pipeline, validation)
-    last, nearness, cascade = Calibration(), np.empty(0), manifest.cascade
-    first = last
+    first = last = Calibration()
+    nearness, cascade = np.empty(0), manifest.cascade
     if windows:
-        dials = [(network.context.prototypes.vote, VOTE)] if isinstance(network.context, ContextHead) else []
-        first, outputs = _fit_head(lambda: pipeline.run_context(windows), dials, labels)
+        head = network.context
+        weights = [(head.prototypes.vote, PROTOTYPE_VOTE)] if isinstance(head, ContextHead) else []
+        first, outputs = _fit_head(lambda: pipeline.run_context(windows), weights, labels)
         last, nearness = first, outputs["nearness"][:, 0]
         if fusion and cascade:
             vectors = pipeline.vectors([window[-1].text for window in windows])
-            dials = [(fusion.share, SHARE), (fusion.prototypes.vote, VOTE)]
-            last, fused = _fit_head(lambda: pipeline.run_fusion(outputs["state"], vectors), dials, labels)
+            weights = [(fusion.share, FUSION_SHARE), (fusion.prototypes.vote, PROTOTYPE_VOTE)]
+            last, fused = _fit_head(lambda: pipeline.run_fusion(outputs["state"], vectors), weights, labels)
             nearness = fused["nearness"][:, 0]
             cascade = cascade.model_copy(update={"calibration": last})
             if recipe.cascade:
@@ -74,31 +62,49 @@ def calibrate(pipeline: Pipeline, network: Network, validation: Sequence[Convers
     return manifest.model_copy(update={"calibration": first, "cascade": cascade, **thresholds})
 
 
-def copy_dials(source: Network, target: Network) -> None:
-    for name, dial in source.named_buffers():
+def copy_blend_weights(source: Network, target: Network) -> None:
+    """Give a retrained network the weights that were calibrated on the first one."""
+    for name, buffer in source.named_buffers():
         if name.endswith((".share", ".vote")):
-            target.get_buffer(name).copy_(dial)
+            target.get_buffer(name).copy_(buffer)
 
 
 def _fit_head(
-    run: Callable[[], Tensors], dials: Sequence[tuple[Tensor, Dial]], labels: Array
+    run: Callable[[], Tensors], weights: Sequence[tuple[Tensor, BlendWeight]], labels: Array
 ) -> tuple[Calibration, Tensors]:
-    """The logits are linear in each dial, so one run with each turned up tells what it does."""
+    """Calibrate one head. Its logits are linear in each blend weight, so one run for each gives that weight's term."""
 
-    def run_at(settings: Sequence[float]) -> Tensors:
-        for (buffer, _), setting in zip(dials, settings, strict=True):
-            buffer.fill_(setting)
+    def run_at(values: Sequence[float]) -> Tensors:
+        for (buffer, _), value in zip(weights, values, strict=True):
+            buffer.fill_(value)
         return run()
 
-    base = run_at([0.0] * len(dials))["logits"]
-    effects = [run_at(settings.tolist())["logits"] - base for settings in np.eye(len(dials))]
-    temperature, settings = fit_blend(base, effects, [dial for _, dial in dials], labels)
-    outputs = run_at(settings)
+    base = run_at([0.0] * len(weights))["logits"]
+    terms = [run_at(values.tolist())["logits"] - base for values in np.eye(len(weights))]
+    temperature, values = fit_blend(base, terms, [weight for _, weight in weights], labels)
+    outputs = run_at(values)
     return fit_scope_scale(outputs["nearness"][:, 0], temperature), outputs
 
 
+def fit_blend(
+    base: Array, terms: Sequence[Array], weights: Sequence[BlendWeight], labels: Array
+) -> tuple[float, list[float]]:
+    """Fit the temperature and the weights by maximum a posteriori, for logits of `base + sum(weight * term)`."""
+    default = np.array([weight.default / weight.maximum for weight in weights])
+    parts = [weight.maximum * term.astype(np.float64) for weight, term in zip(weights, terms, strict=True)]
+
+    def cost(point: Array) -> float:
+        logits = sum((share * part for share, part in zip(point[1:], parts, strict=True)), base.astype(np.float64))
+        negative_log_likelihood = -log_softmax(logits / np.exp(point[0]), axis=1)[np.arange(len(labels)), labels].sum()
+        return float(negative_log_likelihood + _PRIOR_ROWS * (point[0] ** 2 + ((point[1:] - default) ** 2).sum()))
+
+    best = minimize(cost, [0.0, *default], bounds=[(-2, 2), *[(0, 1)] * len(weights)]).x
+    values = [float(weight.maximum * share) for weight, share in zip(weights, best[1:], strict=True)]
+    return float(np.exp(best[0])), values
+
+
 def _in_scope_windows(pipeline: Pipeline, conversations: Sequence[Conversation]) -> tuple[list[Window], Array]:
-    """The windows that end in a turn with a trained intent, and its number."""
+    """The windows that end in a turn with a trained intent, and their labels."""
     numbers = label_numbers(pipeline.manifest.intents)
     del numbers[OUT_OF_SCOPE]
     windows: list[Window] = []

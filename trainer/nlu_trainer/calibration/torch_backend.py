@@ -1,20 +1,67 @@
-"""A network that is still in memory, behind the pipeline that will serve it."""
+"""Runs a network that is still in memory through the serving pipeline, so that calibration sees what serving will."""
 
 from collections.abc import Mapping
 
 import torch
 
-from nlu_server.model.graphs import Array, Grouping, Tensors
+from nlu_server.model.graphs import BERT_GRAPH, RMCNN_GRAPH, Array, Grouping, Tensors
 from nlu_server.model.manifest import Calibration, Cascade, EncoderSpec, Manifest
 from nlu_server.model.tokenizer import TextTokenizer
 from nlu_server.pipeline import Pipeline
-from nlu_trainer.fit.setup import Start
+from nlu_trainer.fit.setup import TrainingSetup
 from nlu_trainer.network.model import Network
 
+# By the kind of tokens, as `rmcnn.tokens` names them.
 TOKENIZER_FILES = {"bert": "tokenizer.json", "words": "words.json"}
 
 
-class EagerBackend:
+def in_memory_pipeline(network: Network, setup: TrainingSetup, manifest: Manifest | None = None) -> Pipeline:
+    """Without `manifest`, the pipeline is uncalibrated: it has no version, and every turn takes the second pass."""
+    manifest = manifest or _uncalibrated_manifest(network, setup)
+    return Pipeline(manifest, tokenizers_by_file(setup), TorchBackend(network))
+
+
+def tokenizers_by_file(setup: TrainingSetup) -> dict[str, TextTokenizer]:
+    return {_tokenizer_file(setup, name): tokenizer for name, tokenizer in setup.tokenizers.items()}
+
+
+def _tokenizer_file(setup: TrainingSetup, encoder: str) -> str:
+    return TOKENIZER_FILES[setup.recipe.rmcnn.tokens if encoder == RMCNN_GRAPH else "bert"]
+
+
+def _uncalibrated_manifest(network: Network, setup: TrainingSetup) -> Manifest:
+    head, label_space = setup.recipe.head, setup.label_space
+    encoders = {
+        name: EncoderSpec(
+            name=name,
+            tokenizer=_tokenizer_file(setup, name),
+            max_tokens=setup.tokenizers[name].max_tokens,
+            size=encoder.size,
+        )
+        for name, encoder in network.encoders.items()
+    }
+    cascade = None
+    if network.fusion:
+        bert = encoders[BERT_GRAPH]
+        cascade = Cascade(encoder=bert, calibration=Calibration(), min_confidence=None, min_scope_score=0.0)
+    return Manifest(
+        model_version="unsaved",
+        intents=label_space.intents,
+        roles=label_space.roles,
+        context_only_roles=label_space.context_only_roles,
+        window=head.window,
+        encoders=tuple(encoders[name] for name in network.on_every_turn),
+        calibration=Calibration(),
+        cascade=cascade,
+        scope_threshold=None,
+        looks_ahead=head.kind == "seq2seq" and head.window > 1,
+        lexicon=tuple(setup.lexicon),
+    )
+
+
+class TorchBackend:
+    """A `Backend` that runs the torch modules themselves."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
 
@@ -31,45 +78,3 @@ class EagerBackend:
 
     def close(self) -> None:
         """The network belongs to the caller."""
-
-
-def in_memory(network: Network, start: Start, manifest: Manifest | None = None) -> Pipeline:
-    """Without a manifest it is not yet calibrated: it has no version, and every turn fails its gate."""
-    return Pipeline(manifest or _describe(network, start), readers_by_file(start), EagerBackend(network))
-
-
-def readers_by_file(start: Start) -> dict[str, TextTokenizer]:
-    return {_tokenizer_file(start, name): reader for name, reader in start.readers.items()}
-
-
-def _tokenizer_file(start: Start, encoder: str) -> str:
-    return TOKENIZER_FILES[start.recipe.rmcnn.tokens if encoder == "rmcnn" else "bert"]
-
-
-def _describe(network: Network, start: Start) -> Manifest:
-    head, vocabulary = start.recipe.head, start.vocabulary
-    encoders = {
-        name: EncoderSpec(
-            name=name,
-            tokenizer=_tokenizer_file(start, name),
-            max_tokens=start.readers[name].max_tokens,
-            size=encoder.size,
-        )
-        for name, encoder in network.encoders.items()
-    }
-    cascade = None
-    if network.fusion:
-        cascade = Cascade(encoder=encoders["bert"], calibration=Calibration(), min_confidence=None, min_scope_score=0.0)
-    return Manifest(
-        model_version="unsaved",
-        intents=vocabulary.intents,
-        roles=vocabulary.roles,
-        context_only_roles=vocabulary.context_only_roles,
-        window=head.window,
-        encoders=tuple(encoders[name] for name in network.on_every_turn),
-        calibration=Calibration(),
-        cascade=cascade,
-        scope_threshold=None,
-        looks_ahead=head.kind == "seq2seq" and head.window > 1,
-        lexicon=tuple(start.lexicon),
-    )

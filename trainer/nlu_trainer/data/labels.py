@@ -8,21 +8,24 @@ from nlu_data.errors import DataError
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, count_intents
 from nlu_server.model.context import speaker_key
 
-_MOST_ROLES = 32
+_MAX_ROLES = 32
 # A name in fewer conversations than this share is a person, not a role.
 _ROLE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class LabelSpace:
+    """The intents that a model predicts, and the speakers' roles that it knows."""
+
     intents: tuple[str, ...]
     roles: tuple[str, ...]
+    # The roles whose turns are never labelled, such as a bot's.
     context_only_roles: tuple[str, ...]
     # Whether any labelled turn has a turn before it.
     has_context: bool
 
     @classmethod
-    def of(cls, conversations: Sequence[Conversation], closed_set: bool) -> "Vocabulary":
+    def of(cls, conversations: Sequence[Conversation], closed_set: bool) -> "LabelSpace":
         counts = count_intents(conversations)
         intents = tuple(sorted(counts.keys() - {OUT_OF_SCOPE}))
         if not intents:
@@ -34,7 +37,7 @@ class Vocabulary:
                 f"{counts[OUT_OF_SCOPE]} rows are labelled {OUT_OF_SCOPE}, which a --closed-set model never answers: "
                 "drop the option, or give those rows another intent"
             )
-        # A conversation with no label at all says nothing of whose turns go unlabelled.
+        # A conversation with no labels at all does not show which roles go unlabelled.
         roles = _find_roles([turns for turns in conversations if any(turn.intent for turn in turns)])
         labelled = {speaker_key(turn.speaker) for turns in conversations for turn in turns if turn.intent}
         has_context = any(turn.intent for turns in conversations for turn in turns[1:])
@@ -42,17 +45,17 @@ class Vocabulary:
 
 
 def label_numbers(intents: Sequence[str]) -> dict[str, int]:
-    """Each intent's place among the logits, and after them a number for out of scope."""
+    """Each intent's index among the logits. Out of scope has the index after the last."""
     return {intent: number for number, intent in enumerate((*intents, OUT_OF_SCOPE))}
 
 
 def _find_roles(conversations: Sequence[Conversation]) -> tuple[str, ...]:
-    """Names that recur. Dialogues are counted apart from lone rows, which would otherwise drown the bot out."""
+    """The speakers' names that recur. Dialogues are counted apart from single rows, which would outnumber the bot."""
     found: Counter[str] = Counter()
     for group in ([c for c in conversations if len(c) > 1], [c for c in conversations if len(c) == 1]):
-        casts = [sorted({speaker_key(turn.speaker) for turn in turns} - {""}) for turns in group]
-        named = sum(map(bool, casts))
-        least = max(min(2, named), _ROLE_SHARE * named)
-        counts = Counter(name for cast in casts for name in cast)
-        found.update({name: count / named for name, count in counts.items() if count >= least})
-    return tuple(sorted(name for name, _ in found.most_common(_MOST_ROLES)))
+        speakers = [sorted({speaker_key(turn.speaker) for turn in turns} - {""}) for turns in group]
+        named = sum(map(bool, speakers))
+        minimum = max(min(2, named), _ROLE_SHARE * named)
+        counts = Counter(name for names in speakers for name in names)
+        found.update({name: count / named for name, count in counts.items() if count >= minimum})
+    return tuple(sorted(name for name, _ in found.most_common(_MAX_ROLES)))

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nlu_server.model.graphs import Array
-from nlu_trainer.data.dataset import Lessons
+from nlu_server.model.graphs import BERT_GRAPH, Array
+from nlu_trainer.data.dataset import TrainingSet
 
-# Batches drawn together and sorted by length, so that each needs little padding.
+# This many batches are drawn together and sorted by length, so that each needs little padding.
 _POOL = 16
 
 
-def paired_batches(lessons: Lessons, size: int, random: np.random.Generator) -> Iterator[Array]:
+def paired_batches(dataset: TrainingSet, size: int, random: np.random.Generator) -> Iterator[Array]:
     """Batches in which examples come in pairs of one intent, so that each is the anchor of some triplet."""
-    lengths = np.array([len(lessons.ids["bert"][turn]) for turn in lessons.turns])
+    lengths = np.array([len(dataset.ids[BERT_GRAPH][turn]) for turn in dataset.turns])
     while True:
-        # Lengths are blurred so that an example meets other partners in each pass.
-        order = np.lexsort((lengths * random.uniform(0.75, 1.33, len(lessons)), lessons.labels))
+        # Lengths are jittered so that an example gets a different partner in each epoch.
+        order = np.lexsort((lengths * random.uniform(0.75, 1.33, len(dataset)), dataset.labels))
         pairs = random.permutation(np.resize(order, len(order) + len(order) % 2).reshape(-1, 2))
         batches: list[Array] = []
         for pool in np.array_split(pairs, -(-2 * len(pairs) // (size * _POOL))):
@@ -26,12 +26,12 @@ def paired_batches(lessons: Lessons, size: int, random: np.random.Generator) -> 
             yield batches[number].ravel()
 
 
-def stretch_batches(lessons: Lessons, size: int, random: np.random.Generator) -> Iterator[Array]:
-    """Batches made of stretches of conversations, whose windows overlap, so that each turn is encoded about once."""
-    conversations = np.split(np.arange(len(lessons)), np.flatnonzero(np.diff(lessons.conversations)) + 1)
-    stretches = [part for whole in conversations for part in np.array_split(whole, -(-2 * len(whole) // size))]
+def conversation_batches(dataset: TrainingSet, size: int, random: np.random.Generator) -> Iterator[Array]:
+    """Batches of consecutive examples of conversations. Their windows overlap, so a turn is encoded about once."""
+    conversations = np.split(np.arange(len(dataset)), np.flatnonzero(np.diff(dataset.conversations)) + 1)
+    segments = [part for whole in conversations for part in np.array_split(whole, -(-2 * len(whole) // size))]
     while True:
-        order = np.concatenate([stretches[number] for number in random.permutation(len(stretches))])
+        order = np.concatenate([segments[number] for number in random.permutation(len(segments))])
         yield from np.array_split(order, -(-len(order) // size))
 
 
@@ -41,20 +41,20 @@ class TripletSampler:
     def __init__(self, labels: Array, out_of_scope: int, size: int, random: np.random.Generator) -> None:
         self._labels, self._size, self._random = labels, size, random
         self._anchors = np.flatnonzero(labels != out_of_scope)
-        # The examples sorted by label, where each label's begin, and each example's place among its label's.
+        # The examples sorted by label, where each label starts, and each example's rank within its label.
         self._sorted = labels.argsort(kind="stable")
         self._counts = np.bincount(labels)
         self._starts = self._counts.cumsum() - self._counts
         self._ranks = self._sorted.argsort() - self._starts[labels]
 
     def random(self) -> Iterator[Array]:
-        """Two intents, each as likely as any other; then two examples of the first and one of the second."""
+        """Draw two intents uniformly, then two examples of the first and one of the second."""
         intents, labels = np.unique(self._labels[self._anchors]), np.unique(self._labels)
         while True:
             own = self._random.choice(intents, self._size)
             other = labels[(labels.searchsorted(own) + self._random.integers(1, len(labels), self._size)) % len(labels)]
             anchors = self._any_of(own)
-            yield np.stack([anchors, self._partners(anchors), self._any_of(other)])
+            yield np.stack([anchors, self._positives(anchors), self._any_of(other)])
 
     def sequential(self) -> Iterator[Array]:
         """Anchors in the corpus's order, each with any other example of its intent and any example of another."""
@@ -63,13 +63,13 @@ class TripletSampler:
                 own = self._labels[anchors]
                 after = self._random.integers(self._counts[own], len(self._labels))
                 negatives = self._sorted[(self._starts[own] + after) % len(self._labels)]
-                yield np.stack([anchors, self._partners(anchors), negatives])
+                yield np.stack([anchors, self._positives(anchors), negatives])
 
     def _any_of(self, labels: Array) -> Array:
         return self._example(labels, self._random.integers(self._counts[labels]))
 
-    def _partners(self, anchors: Array) -> Array:
-        """An intent's only example is its own partner."""
+    def _positives(self, anchors: Array) -> Array:
+        """Draw a positive for each anchor. An intent's only example is its own positive."""
         own = self._labels[anchors]
         steps = self._random.integers(1, np.maximum(self._counts[own], 2))
         return self._example(own, (self._ranks[anchors] + steps) % self._counts[own])

@@ -6,31 +6,27 @@ from collections.abc import Sequence
 
 from nlu_data.turns import Conversation, count_intents, plain_wording
 
-_MOST_ROWS = 3_000
-_STRETCH = 32
+_MAX_ROWS = 3_000
+# The number of turns in each segment of a long conversation.
+_SEGMENT = 32
 
 Split = tuple[list[Conversation], list[Conversation]]
 
 
-def _wording(conversation: Conversation) -> tuple[str, ...]:
-    """Equal for two conversations that say the same."""
-    return tuple(plain_wording(turn.text) for turn in conversation)
-
-
 def hold_out(conversations: Sequence[Conversation], seed: int) -> Split:
-    """Split into training and validation. Copies stay together, and every intent keeps most of its examples."""
+    """Split into training and validation. Duplicates stay together, and every intent keeps most of its examples."""
     rows = count_intents(conversations).total()
-    wanted = min(max(0.05 * rows, min(0.2 * rows, 500)), _MOST_ROWS)
+    wanted = min(max(0.05 * rows, min(0.2 * rows, 500)), _MAX_ROWS)
     training, validation = _split(conversations, wanted, seed)
     if count_intents(validation).total() >= wanted / 2:
         return training, validation
     # There are a few long conversations, and no whole one can be spared.
-    stretches = [turns[at : at + _STRETCH] for turns in conversations for at in range(0, len(turns), _STRETCH)]
-    return _split(stretches, wanted, seed)
+    segments = [turns[at : at + _SEGMENT] for turns in conversations for at in range(0, len(turns), _SEGMENT)]
+    return _split(segments, wanted, seed)
 
 
 def without_copies(validation: Sequence[Conversation], training: Sequence[Conversation]) -> list[Conversation]:
-    """Thresholds fitted on what the model was trained on would be too trusting."""
+    """Drop validation conversations that are also in training, since they would make the model overconfident."""
     known = set(map(_wording, training))
     return [conversation for conversation in validation if _wording(conversation) not in known]
 
@@ -55,3 +51,8 @@ def _split(conversations: Sequence[Conversation], wanted: float, seed: int) -> S
     # Sequential sampling depends on the corpus's order.
     held = set(map(id, validation))
     return [conversation for conversation in conversations if id(conversation) not in held], validation
+
+
+def _wording(conversation: Conversation) -> tuple[str, ...]:
+    """A key that is equal for duplicate conversations."""
+    return tuple(plain_wording(turn.text) for turn in conversation)

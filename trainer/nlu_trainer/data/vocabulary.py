@@ -1,4 +1,4 @@
-"""The words that a model knows: the spelling corrector's lexicon, and the tokenizer and table of a word-level RMCNN."""
+"""The vocabularies built from the training text: the spelling corrector's lexicon, and a word-level RMCNN's."""
 
 import re
 import zlib
@@ -21,45 +21,40 @@ _LEXICON_WORDS = 5_000
 _NEGATIONS = "do does did is are was were has have had could would should must need ca wo ai sha"
 # A name in this many different texts is more likely a product's or a place's than a customer's.
 _COMMON_NAME = 5
-# The corrector leaves these alone, and they can spell out a person.
+# The corrector ignores email addresses and URLs, and they can identify a person.
 _ADDRESS = re.compile(r"(?<!\S)\S*(?:@|://)\S*")
 _SENTENCE_END = re.compile(r"[.!?:\n]")
 
 # No word looks like these, since a bracket is a word by itself.
-_MARKERS = _PADDING, _UNKNOWN, _START, _END = "[PAD]", "[UNK]", "[START]", "[END]"
-# As GloVe's words were cut: "don't" is "do" and "n't".
+_SPECIAL_TOKENS = _PADDING, _UNKNOWN, _START, _END = "[PAD]", "[UNK]", "[START]", "[END]"
+# This splits words as GloVe does: "don't" is "do" and "n't".
 _WORD = r"\w+?(?=n't\b)|n't\b|(?<=\w)'\w+|\w+|[^\w\s]"
-_MOST_WORDS = 50_000
-_FRESH_SCALE = 0.4
+_MAX_WORDS = 50_000
+_INITIAL_STD = 0.4
 
 
 def make_lexicon(texts: Sequence[str], tokenizer: Tokenizer) -> list[str]:
-    """Words that recur or that the tokenizer knows, so that a slip is not among them, and as few names as can be.
+    """The words to which typos are corrected: those that recur or that the tokenizer knows, without rare names.
 
-    Only alphabets with letter case take part. In the others one character is too much of a word.
+    Only scripts with letter case are included. In the others, one character is too large a part of a word.
     """
     texts = [_ADDRESS.sub(" ", text) for text in texts]
     counts = Counter(word for text in texts for word in WORD.findall(text.lower()))
-    whole = partial(is_one_token, tokenizer)
+    is_known = partial(is_one_token, tokenizer)
     words = [
         word
-        for word in commonest(counts, 2 * _LEXICON_WORDS)
-        if all(letter.islower() or letter == "'" for letter in word) and (counts[word] > 1 or whole(word))
+        for word in _most_frequent(counts, 2 * _LEXICON_WORDS)
+        if all(letter.islower() or letter == "'" for letter in word) and (counts[word] > 1 or is_known(word))
     ]
     words = list(dict.fromkeys([*(f"{verb}n't" for verb in _NEGATIONS.split()), *words]))
     names = _rare_names(texts).intersection(words)
     while True:
         lexicon = [word for word in words if word not in names][:_LEXICON_WORDS]
-        corrector = SpellingCorrector(lexicon, whole)
+        corrector = SpellingCorrector(lexicon, is_known)
         # A name has to stay if it would otherwise be taken for a typo.
         if not (needed := {name for name in names if corrector.correct(name) != name}):
             return lexicon
         names -= needed
-
-
-def commonest(counts: Counter[str], most: int) -> list[str]:
-    """Ties are shuffled, since rare words in the order of their first use spell out their sentences."""
-    return sorted(counts, key=lambda word: (-counts[word], zlib.crc32(word.encode()), word))[:most]
 
 
 def _rare_names(texts: Sequence[str]) -> set[str]:
@@ -79,10 +74,11 @@ def _rare_names(texts: Sequence[str]) -> set[str]:
     return {name for name in names - ordinary if uses[name] < _COMMON_NAME}
 
 
-def make_words(texts: Sequence[str], settings: RmcnnSettings) -> tuple[Tokenizer, Tensor]:
-    """The words are those that recur in the texts, and the file's commonest and those that the texts use.
+def make_word_vocabulary(texts: Sequence[str], settings: RmcnnSettings) -> tuple[Tokenizer, Tensor]:
+    """Return a word-level tokenizer and its initial embedding matrix.
 
-    A word that occurs once and has no vector is unknown, so that the unknown word is learnt too.
+    The words are those that recur in the texts, and from a file of word vectors its most frequent ones and any that
+    the texts use. A word that occurs once and has no vector maps to [UNK], so that [UNK] is trained too.
     """
     splitter = _tokenizer([])
     counts = Counter(
@@ -90,19 +86,25 @@ def make_words(texts: Sequence[str], settings: RmcnnSettings) -> tuple[Tokenizer
         for text in texts
         for word, _ in splitter.pre_tokenizer.pre_tokenize_str(splitter.normalizer.normalize_str(text))
     )
-    known = read_word_vectors(Path(settings.word_vectors), counts, _MOST_WORDS) if settings.word_vectors else {}
-    recurring = [word for word in commonest(counts, _MOST_WORDS) if counts[word] > 1]
-    words = [word for word in dict.fromkeys([*known, *recurring]) if word not in _MARKERS]
+    known = read_word_vectors(Path(settings.word_vectors), counts, _MAX_WORDS) if settings.word_vectors else {}
+    recurring = [word for word in _most_frequent(counts, _MAX_WORDS) if counts[word] > 1]
+    words = [word for word in dict.fromkeys([*known, *recurring]) if word not in _SPECIAL_TOKENS]
     if not known:
-        return _tokenizer(words), _FRESH_SCALE * torch.randn(len(_MARKERS) + len(words), settings.token_size)
+        return _tokenizer(words), _INITIAL_STD * torch.randn(len(_SPECIAL_TOKENS) + len(words), settings.token_size)
     vectors = torch.stack([torch.from_numpy(vector) for vector in known.values()])
-    table = vectors.std() * torch.randn(len(_MARKERS) + len(words), vectors.shape[1])
-    table[len(_MARKERS) : len(_MARKERS) + len(vectors)] = vectors
+    table = vectors.std() * torch.randn(len(_SPECIAL_TOKENS) + len(words), vectors.shape[1])
+    table[len(_SPECIAL_TOKENS) : len(_SPECIAL_TOKENS) + len(vectors)] = vectors
     return _tokenizer(words), table
 
 
+def unknown_share(tokenizer: Tokenizer, texts: Sequence[str]) -> float:
+    """The share of the texts' tokens that are [UNK]."""
+    rows = [encoding.ids for encoding in tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)]
+    return sum(ids.count(_SPECIAL_TOKENS.index(_UNKNOWN)) for ids in rows) / max(1, sum(map(len, rows)))
+
+
 def _tokenizer(words: Sequence[str]) -> Tokenizer:
-    numbers = {word: number for number, word in enumerate((*_MARKERS, *words))}
+    numbers = {word: number for number, word in enumerate((*_SPECIAL_TOKENS, *words))}
     tokenizer = Tokenizer(models.WordLevel(numbers, unk_token=_UNKNOWN))
     tokenizer.normalizer = normalizers.Sequence(
         [
@@ -116,6 +118,6 @@ def _tokenizer(words: Sequence[str]) -> Tokenizer:
     return tokenizer
 
 
-def unknown_share(tokenizer: Tokenizer, texts: Sequence[str]) -> float:
-    rows = [encoding.ids for encoding in tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)]
-    return sum(ids.count(_MARKERS.index(_UNKNOWN)) for ids in rows) / max(1, sum(map(len, rows)))
+def _most_frequent(counts: Counter[str], count: int) -> list[str]:
+    """Ties are broken by a hash, because rare words in order of first use would reveal the training sentences."""
+    return sorted(counts, key=lambda word: (-counts[word], zlib.crc32(word.encode()), word))[:count]

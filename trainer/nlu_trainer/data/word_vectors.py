@@ -18,7 +18,7 @@ _WIDEST = 4_096
 _LONGEST_LINE = 32 * _WIDEST
 _LONGEST_WORD = 1_000
 
-# A word, and what parses its vector: most of a large file is never needed.
+# A word, and a function that parses its vector. Parsing is lazy, because most of a large file is never needed.
 Entry = tuple[bytes, Callable[[], Array]]
 
 

@@ -1,4 +1,4 @@
-"""Shows that weights with no recorded digest are those from which a folder's graphs were written."""
+"""Checks that weights with no recorded digest are those from which a folder's ONNX graphs were written."""
 
 from contextlib import closing
 from pathlib import Path
@@ -12,15 +12,15 @@ from nlu_server.model.graphs import BERT_GRAPH, graph_file
 from nlu_server.model.manifest import Manifest
 from nlu_trainer.export.prepare import ExampleTensors
 
-# Of an output's length.
+# Relative to the norm of an output.
 _TOLERANCE = 0.01
 
 
-def refuse_other_weights(folder: Path, manifest: Manifest, example_tensors: dict[str, ExampleTensors]) -> None:
-    """`example_tensors` hold what the weights make of some inputs, and the graphs must make the same."""
+def check_weights_match_graphs(folder: Path, manifest: Manifest, example_tensors: dict[str, ExampleTensors]) -> None:
+    """Raise `ModelError` unless the graphs reproduce `example_tensors`, which were computed from the weights."""
     with checked(folder, manifest.graph_files, manifest.files), closing(OnnxBackend(folder, manifest)) as backend:
         for graph in manifest.graphs:
-            # Rounding moves its vectors further, and the other graphs are enough to tell two trainings apart.
+            # Quantisation error exceeds the tolerance, and the other graphs are enough to tell two models apart.
             if graph == BERT_GRAPH and manifest.bert_precision == "int8":
                 continue
             try:

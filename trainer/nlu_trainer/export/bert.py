@@ -1,4 +1,4 @@
-"""BERT in ten operators a layer, which can be scripted, with attention that exports as one ONNX operator."""
+"""BERT rearranged for inference: ten operators a layer, scriptable, and with attention as one ONNX operator."""
 
 from typing import Any
 
@@ -7,28 +7,45 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding, gelu, normalize, scaled_dot_product_attention
 
 from nlu_trainer.network.bert import BertEncoder
-from nlu_trainer.network.layers import masked_mean, token_mask
+from nlu_trainer.network.layers import TokenStates, masked_mean, token_mask
 
 
 def is_plain_bert(config: Any) -> bool:
-    """MiniLM is. Other families differ in their positions or their layers, and are exported as they are."""
+    """Whether `InferenceBert` fits the model, as it does MiniLM. Other families are exported unchanged."""
     return config.model_type == "bert" and config.hidden_act == "gelu" and not config.is_decoder
 
 
-class Attention(nn.Module):
-    def __init__(self, heads: int) -> None:
-        super().__init__()
-        self.heads = heads
+class InferenceBert(nn.Module):
+    """Computes the same as the `BertEncoder` whose weights it is given."""
 
-    def forward(self, projections: Tensor, bias: Tensor) -> Tensor:
-        """Takes each token's query, key and value side by side, and what to add to the scores, as [B, 1, T, T]."""
-        split = projections.view(bias.shape[0], bias.shape[2], 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-        query, key, value = split.unbind(0)
-        return scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).reshape(projections.shape[0], -1)
+    def __init__(self, encoder: BertEncoder) -> None:
+        super().__init__()
+        embeddings, heads = encoder.transformer.embeddings, encoder.transformer.config.num_attention_heads
+        self.table = encoder.table
+        self.places = nn.Parameter(embeddings.position_embeddings.weight + embeddings.token_type_embeddings.weight[0])
+        self.norm = embeddings.LayerNorm
+        self.layers = nn.ModuleList(Layer(layer, heads) for layer in encoder.transformer.encoder.layer)
+        self.pools_tokens = encoder.pools_tokens
+        self.output = encoder.output
+        # Low enough to get no attention, and still finite in half precision.
+        self.masked_score = -1e4
+
+    def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        tokens, mask = self.token_states(ids, lengths)
+        return normalize(self.output(masked_mean(tokens, mask) if self.pools_tokens else tokens[:, 0]).float(), dim=1)
+
+    def token_states(self, ids: Tensor, lengths: Tensor) -> TokenStates:
+        batch, length = ids.shape
+        mask = token_mask(ids, lengths)
+        tokens = self.norm(embedding(ids, self.table).to(self.places.dtype) + self.places[:length]).flatten(0, 1)
+        bias = ((~mask).to(tokens.dtype) * self.masked_score).view(batch, 1, 1, length).expand(batch, 1, length, length)
+        for layer in self.layers:
+            tokens = layer(tokens, bias)
+        return TokenStates(tokens.view(batch, length, -1), mask)
 
 
 class Layer(nn.Module):
-    """Reads a matrix with one row for each token of the batch."""
+    """A transformer layer with a fused query, key and value projection. Its input has one row for each token."""
 
     def __init__(self, layer: Any, heads: int) -> None:
         super().__init__()
@@ -46,31 +63,21 @@ class Layer(nn.Module):
         return output
 
 
-class LeanBert(nn.Module):
-    def __init__(self, encoder: BertEncoder) -> None:
+class Attention(nn.Module):
+    def __init__(self, heads: int) -> None:
         super().__init__()
-        embeddings, heads = encoder.transformer.embeddings, encoder.transformer.config.num_attention_heads
-        self.table = encoder.table
-        self.places = nn.Parameter(embeddings.position_embeddings.weight + embeddings.token_type_embeddings.weight[0])
-        self.norm = embeddings.LayerNorm
-        self.layers = nn.ModuleList(Layer(layer, heads) for layer in encoder.transformer.encoder.layer)
-        self.pools_tokens = encoder.pools_tokens
-        self.output = encoder.output
-        # Low enough to take no weight, and still a number in half precision.
-        self.never = -1e4
+        self.heads = heads
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        batch, length = ids.shape
-        mask = token_mask(ids, lengths)
-        tokens = self.norm(embedding(ids, self.table).to(self.places.dtype) + self.places[:length]).flatten(0, 1)
-        bias = ((~mask).to(tokens.dtype) * self.never).view(batch, 1, 1, length).expand(batch, 1, length, length)
-        for layer in self.layers:
-            tokens = layer(tokens, bias)
-        tokens = tokens.view(batch, length, -1)
-        return normalize(self.output(masked_mean(tokens, mask) if self.pools_tokens else tokens[:, 0]).float(), dim=1)
+    def forward(self, projections: Tensor, bias: Tensor) -> Tensor:
+        """`projections` has each token's query, key and value concatenated. `bias` is [batch, 1, tokens, tokens]."""
+        split = projections.view(bias.shape[0], bias.shape[2], 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        query, key, value = split.unbind(0)
+        return scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).reshape(projections.shape[0], -1)
 
 
 class FusedAttention(Attention):
+    """Exports as ONNX's `Attention` operator."""
+
     def forward(self, projections: Tensor, bias: Tensor) -> Tensor:
         texts = projections.view(bias.shape[0], bias.shape[2], -1)
         attended: Tensor = _Attend.apply(texts, bias, self.heads)  # type: ignore[no-untyped-call]

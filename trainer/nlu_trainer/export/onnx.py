@@ -15,36 +15,77 @@ from nlu_server.model.graphs import BERT_GRAPH, SEQUENCE_TENSORS, Grouping, grap
 from nlu_server.model.manifest import Manifest
 from nlu_server.model.tokenizer import Ids
 from nlu_server.pipeline import Pipeline
-from nlu_trainer.export.bert import FusedAttention, Layer, LeanBert, is_plain_bert
+from nlu_trainer.export.bert import FusedAttention, InferenceBert, Layer, is_plain_bert
 from nlu_trainer.export.int8 import quantise
-from nlu_trainer.export.prepare import ExampleTensors, example_tensors, lean
+from nlu_trainer.export.prepare import ExampleTensors, example_tensors, for_inference
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.model import Network
 from nlu_trainer.progress import Reporter
 
-# The first with an attention operator.
+# The first opset with an attention operator.
 _OPSET = 23
 
-LEAST_AGREEMENT = 0.995
-# Fewer could well agree by luck.
-LEAST_TURNS = 500
+# int8 is used only if it gives FP32's intent this often, on enough examples to rule out luck.
+_MIN_AGREEMENT = 0.995
+_MIN_EXAMPLES = 500
 _SAMPLE_TEXTS = 256
 
 
+def export_onnx(
+    network: Network, reference: Pipeline, validation: Sequence[Conversation], folder: Path, reporter: Reporter
+) -> Manifest:
+    """Write every graph, and return the manifest with BERT's precision. `reference` runs the network in FP32."""
+    if _may_quantise(network):
+        if count_intents(validation).total() < _MIN_EXAMPLES:
+            reporter.say(f"BERT stays in FP32, since checking int8 takes at least {_MIN_EXAMPLES} validation examples.")
+        else:
+            write_onnx(network, folder, _calibration_sample(reference, validation))
+            manifest = reference.manifest.model_copy(update={"bert_precision": "int8"})
+            with closing(OnnxBackend(folder, manifest)) as backend:
+                agreement = _agreement(
+                    reference, Pipeline(manifest, reference.encoders.tokenizers, backend), validation
+                )
+            finding = f"int8 gives FP32's intent on {agreement:.2%} of the validation examples"
+            if agreement >= _MIN_AGREEMENT:
+                reporter.say(f"BERT is saved in int8: {finding}.")
+                return manifest
+            reporter.say(f"BERT stays in FP32: {finding}, and must on {_MIN_AGREEMENT:.1%}.")
+    write_onnx(network, folder)
+    return reference.manifest
+
+
+def _may_quantise(network: Network) -> bool:
+    """Only in a cascade: there BERT's embeddings are never stored or used as context, so errors cannot spread."""
+    wanted = network.recipe.bert.precision == "int8" and network.recipe.has_fusion and network.recipe.cascade
+    return wanted and network.bert is not None and is_plain_bert(network.bert.transformer.config)
+
+
+def _calibration_sample(pipeline: Pipeline, validation: Sequence[Conversation]) -> list[Ids]:
+    texts = [turn.text for turns in validation for turn in turns]
+    tokenizer = pipeline.encoders.tokenizers[pipeline.manifest.all_encoders[-1].tokenizer]
+    return tokenizer.ids(texts[:: max(1, len(texts) // _SAMPLE_TEXTS)])
+
+
+def _agreement(one: Pipeline, other: Pipeline, validation: Sequence[Conversation]) -> float:
+    results = zip(*(label_examples(pipeline, validation).examples for pipeline in (one, other)), strict=True)
+    same = [first.served == second.served for first, second in results]
+    return sum(same) / len(same)
+
+
 def write_onnx(network: Network, folder: Path, int8_sample: Sequence[Ids] = ()) -> None:
-    """Given some ordinary texts as `int8_sample`, a plain BERT is written in int8."""
+    """Write every graph. Given `int8_sample`, texts on which to calibrate its ranges, a plain BERT is quantised."""
     for name, examples in example_tensors(network).items():
-        graph = lean(network.graphs[name])
+        graph = for_inference(network.graphs[name])
         if name == BERT_GRAPH:
-            _fit_to_runtime(graph, int8_sample)
+            _optimise_bert(graph, int8_sample)
         _write(graph, examples, folder / graph_file(name))
 
 
-def _fit_to_runtime(bert: nn.Module, int8_sample: Sequence[Ids]) -> None:
+def _optimise_bert(bert: nn.Module, int8_sample: Sequence[Ids]) -> None:
     if isinstance(bert, BertEncoder):
         # torch's fused attention exports with guards against rows that are all padding, which no caller sends.
         bert.transformer.set_attn_implementation("eager")
-    elif isinstance(bert, LeanBert):
+    elif isinstance(bert, InferenceBert):
         if int8_sample:
             groups = group_by_length(int8_sample, Grouping(padding=0))
             batches = (pad([int8_sample[row] for row in group]) for group in groups)
@@ -60,7 +101,7 @@ def _write(graph: nn.Module, examples: ExampleTensors, file: Path) -> None:
         tensor: {0: "batch", 1: "length"} if tensor in SEQUENCE_TENSORS else {0: "batch"}
         for tensor in (*inputs, *outputs)
     }
-    # The tracing exporter keeps a GRU as one operator with a free length. It warns of every shape that it reads.
+    # The tracing exporter keeps a GRU as one operator with a dynamic length, but warns whenever a shape is read.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             graph,
@@ -72,42 +113,3 @@ def _write(graph: nn.Module, examples: ExampleTensors, file: Path) -> None:
             opset_version=_OPSET,
             dynamo=False,
         )
-
-
-def write_checked(
-    network: Network, exact: Pipeline, validation: Sequence[Conversation], folder: Path, reporter: Reporter
-) -> Manifest:
-    """Return the manifest of `exact`, which runs the network itself, with the precision that was written."""
-    if _may_quantise(network):
-        if count_intents(validation).total() < LEAST_TURNS:
-            reporter.say(f"BERT stays in FP32, since it takes {LEAST_TURNS} validation examples to vouch for int8.")
-        else:
-            write_onnx(network, folder, _sample(exact, validation))
-            manifest = exact.manifest.model_copy(update={"bert_precision": "int8"})
-            with closing(OnnxBackend(folder, manifest)) as backend:
-                agreement = _agreement(exact, Pipeline(manifest, exact.encoders.tokenizers, backend), validation)
-            finding = f"int8 gives FP32's intent on {agreement:.2%} of the validation examples"
-            if agreement >= LEAST_AGREEMENT:
-                reporter.say(f"BERT is saved in int8: {finding}.")
-                return manifest
-            reporter.say(f"BERT stays in FP32: {finding}, and must on {LEAST_AGREEMENT:.1%}.")
-    write_onnx(network, folder)
-    return exact.manifest
-
-
-def _may_quantise(network: Network) -> bool:
-    """Behind the gate, BERT's vectors are never stored or read as context, so its rounding touches one turn alone."""
-    wanted = network.recipe.bert.precision == "int8" and network.recipe.has_fusion and network.recipe.cascade
-    return wanted and network.bert is not None and is_plain_bert(network.bert.transformer.config)
-
-
-def _sample(pipeline: Pipeline, validation: Sequence[Conversation]) -> list[Ids]:
-    texts = [turn.text for turns in validation for turn in turns]
-    reader = pipeline.encoders.tokenizers[pipeline.manifest.all_encoders[-1].tokenizer]
-    return reader.ids(texts[:: max(1, len(texts) // _SAMPLE_TEXTS)])
-
-
-def _agreement(one: Pipeline, other: Pipeline, validation: Sequence[Conversation]) -> float:
-    results = zip(*(label_examples(pipeline, validation).examples for pipeline in (one, other)), strict=True)
-    same = [first.served == second.served for first, second in results]
-    return sum(same) / len(same)

@@ -7,20 +7,20 @@ import torch
 from torch import Tensor, nn
 
 from nlu_server.model.graphs import BERT_GRAPH, CONTEXT_GRAPH, SIGNATURES
-from nlu_trainer.export.bert import LeanBert, is_plain_bert
-from nlu_trainer.export.rmcnn import LeanRmcnn
+from nlu_trainer.export.bert import InferenceBert, is_plain_bert
+from nlu_trainer.export.rmcnn import InferenceRmcnn
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.model import Network
 from nlu_trainer.network.rmcnn import Rmcnn
 
 
 @torch.no_grad()
-def lean(graph: nn.Module) -> nn.Module:
-    """Return a module that shares nothing with `graph`, so that an exporter may change it further."""
+def for_inference(graph: nn.Module) -> nn.Module:
+    """Return a copy of the graph, in its inference form if it has one. An exporter may change the copy freely."""
     if isinstance(graph, BertEncoder) and is_plain_bert(graph.transformer.config):
-        graph = LeanBert(graph)
+        graph = InferenceBert(graph)
     elif isinstance(graph, Rmcnn) and graph.reads_bert and graph.gru is not None:
-        graph = LeanRmcnn(graph)
+        graph = InferenceRmcnn(graph)
     return copy.deepcopy(graph).eval().requires_grad_(False)
 
 
@@ -33,7 +33,7 @@ class ExampleTensors(NamedTuple):
 
 @torch.no_grad()
 def example_tensors(network: Network) -> dict[str, ExampleTensors]:
-    """Each example has a padded row, so that a trace cannot take a short cut that holds only without padding."""
+    """Example inputs and outputs of each graph. One row is padded, so that a trace cannot assume that none is."""
     tensors = {
         "ids": torch.tensor([[2, 1, 3, 1, 3], [2, 1, 3, 0, 0]]),
         "lengths": torch.tensor([[5], [3]]),

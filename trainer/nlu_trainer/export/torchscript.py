@@ -1,23 +1,25 @@
-"""The graphs as TorchScript that runs on whichever device it is loaded onto."""
+"""Compiles the graphs to TorchScript, which runs on whichever device it is loaded onto."""
 
 import warnings
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 from torch.jit import ScriptModule
 from transformers.utils import logging
 
-from nlu_trainer.export.prepare import example_tensors, lean
-from nlu_trainer.export.rmcnn import cut_launches
+from nlu_trainer.export.prepare import example_tensors, for_inference
 from nlu_trainer.network.bert import BertEncoder
+from nlu_trainer.network.layers import masked_mean
 from nlu_trainer.network.model import Network
+from nlu_trainer.network.rmcnn import Convolutions
 
 
 @torch.no_grad()
 def to_torchscript(network: Network, half: bool = False) -> dict[str, ScriptModule]:
-    """The network must be on the CPU. Triton never calls `eval()`, so dropout is switched off here.
+    """Compile each graph of a network that is on the CPU. Triton never calls `eval()`, so dropout is turned off here.
 
-    With `half` the encoders compute in FP16. The heads never do: they are tiny, and nearness needs its digits.
+    With `half`, the encoders compute in FP16. The heads stay in FP32, since they are small and nearness needs it.
     """
     network.eval()
     # Tracing touches every attribute of the model, and some of them log.
@@ -28,10 +30,10 @@ def to_torchscript(network: Network, half: bool = False) -> dict[str, ScriptModu
 
 
 def _compile(network: Network, name: str, half: bool) -> ScriptModule:
-    graph = lean(network.graphs[name])
+    graph = for_inference(network.graphs[name])
     if half and name in network.encoders:
         graph.half()
-    cut_launches(graph)
+    _reduce_kernel_launches(graph)
     if not isinstance(graph, BertEncoder):
         return torch.jit.script(graph)
     # Hugging Face models cannot be scripted.
@@ -41,7 +43,7 @@ def _compile(network: Network, name: str, half: bool) -> ScriptModule:
 
 
 def _follow_input_device(traced: Any) -> None:
-    """Tracing records the CPU wherever code asked for a tensor's device. Put the question back."""
+    """Tracing records `tensor.device` as the constant CPU. Replace each such constant with the input's device."""
     for module in traced.modules():
         if not module._c._has_method("forward"):
             continue
@@ -55,3 +57,47 @@ def _follow_input_device(traced: Any) -> None:
         for constant in constants:
             constant.output().replaceAllUsesWith(device.output())
             constant.destroy()
+
+
+def _reduce_kernel_launches(graph: nn.Module) -> None:
+    """Rearrange a graph to launch fewer GPU kernels. Call it after `half()`, which would split the GRUs' weights."""
+    for module in list(graph.modules()):
+        if isinstance(module, nn.GRU):
+            _lay_out_for_cudnn(module)
+        for name, part in module.named_children():
+            if isinstance(part, Convolutions):
+                module.add_module(name, ShiftedConvolutions(part))
+
+
+def _lay_out_for_cudnn(gru: nn.GRU) -> None:
+    """cuDNN copies a GRU's weights at every call, unless they are contiguous: all the matrices, then the biases.
+
+    A script cannot call `flatten_parameters`, but its file preserves which tensors share storage.
+    """
+    weights = sorted(gru.parameters(), key=lambda weight: -weight.dim())
+    nn.utils.vector_to_parameters(nn.utils.parameters_to_vector(weights), weights)
+
+
+class ShiftedConvolutions(nn.Module):
+    """`Convolutions` as one matrix product for all the filters' taps, whose outputs are then shifted and added."""
+
+    def __init__(self, convolutions: Convolutions) -> None:
+        super().__init__()
+        layers = [layer for layer in convolutions.filters if isinstance(layer, nn.Linear)]
+        size, self.filters = layers[0].in_features, layers[0].out_features
+        self.widest = len(layers)
+        taps = [layer.weight.split(size, 1)[shift] for shift in range(self.widest) for layer in layers[shift:]]
+        biases = [layer.bias for layer in layers]
+        self.weight = nn.Parameter(torch.cat(taps))
+        self.bias = nn.Parameter(torch.cat(biases + [torch.zeros_like(biases[0])] * (len(taps) - len(biases))))
+
+    def forward(self, states: Tensor, mask: Tensor) -> Tensor:
+        parts = nn.functional.linear(states, self.weight, self.bias)
+        start = self.widest * self.filters
+        features = parts[:, :, :start]
+        for shift in range(1, self.widest):
+            end = start + (self.widest - shift) * self.filters
+            features[:, :-shift, shift * self.filters :].add_(parts[:, shift:, start:end])
+            start = end
+        features = features.relu() * mask.unsqueeze(2)
+        return torch.cat([features.amax(1), masked_mean(features, mask)], dim=1)

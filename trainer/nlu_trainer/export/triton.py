@@ -15,7 +15,7 @@ from nlu_server.backends.triton import triton_model_name, triton_output_name
 from nlu_server.errors import ModelError
 from nlu_server.model.graphs import MAX_BATCH, SEQUENCE_TENSORS
 from nlu_server.model.manifest import Manifest
-from nlu_trainer.export.agreement import refuse_other_weights
+from nlu_trainer.export.agreement import check_weights_match_graphs
 from nlu_trainer.export.prepare import ExampleTensors, example_tensors
 from nlu_trainer.export.torchscript import to_torchscript
 from nlu_trainer.network.checkpoint import has_weights_digest, load_network
@@ -34,12 +34,12 @@ def export(folder: Path, repository: Path, half: bool = False, manifest: Manifes
     network = load_network(folder, manifest)
     shapes = example_tensors(network)
     if not has_weights_digest(manifest):
-        refuse_other_weights(folder, manifest, shapes)
+        check_weights_match_graphs(folder, manifest, shapes)
     scripts = to_torchscript(network, half)
     targets = {graph: repository / triton_model_name(manifest, graph) for graph in manifest.graphs}
     try:
         repository.mkdir(parents=True, exist_ok=True)
-        _refuse_other_precision(targets.values(), half)
+        _check_same_precision(targets.values(), half)
         for graph, target in targets.items():
             if not target.exists():
                 config = (_HALF_MARK if half else "") + config_text(target.name, graph, shapes[graph])
@@ -63,7 +63,7 @@ def prune(manifest: Manifest, repository: Path) -> list[Path]:
     return removed
 
 
-def _refuse_other_precision(targets: Iterable[Path], half: bool) -> None:
+def _check_same_precision(targets: Iterable[Path], half: bool) -> None:
     """A graph's name does not tell its precision, and what a repository holds is never rewritten."""
     for target in targets:
         config = target / "config.pbtxt"
@@ -75,8 +75,10 @@ def _refuse_other_precision(targets: Iterable[Path], half: bool) -> None:
 
 
 def _add(target: Path, script: bytes, config: str) -> None:
-    """Triton takes every folder for a model, hidden or not, and will not start beside a broken one. It passes over
-    files, so the slow write is to a file, and the draft folder exists only for an instant.
+    """Write one graph's folder atomically.
+
+    Triton treats every folder as a model, even a hidden one, and fails to start if one is incomplete. It ignores
+    files, so the slow write goes to a file, and the temporary folder exists only for an instant.
     """
     draft = target.with_name(f".export-{uuid4().hex}")
     file = draft.with_suffix(".part")
@@ -92,7 +94,7 @@ def _add(target: Path, script: bytes, config: str) -> None:
 
 
 def config_text(name: str, graph: str, examples: ExampleTensors) -> str:
-    """With no instance group, Triton runs the model on every GPU that it has, or else on the CPU."""
+    """A graph's `config.pbtxt`. It has no instance group, so Triton uses every GPU, or else the CPU."""
     config = triton.ModelConfig(name=name, platform="pytorch_libtorch", backend="pytorch", max_batch_size=MAX_BATCH)
     for tensor, example in examples.inputs.items():
         config.input.add(name=tensor, data_type=_TYPES[example.dtype], dims=_dims(tensor, example, -1))

@@ -1,60 +1,64 @@
-"""The second stage: trains the heads, together with each encoder that has had no stage of its own."""
+"""The second stage: trains the heads, jointly with any encoder that the first stage did not train."""
 
 import numpy as np
 from torch import Tensor, nn
 
-from nlu_trainer.data.dataset import Lessons
-from nlu_trainer.data.samplers import stretch_batches
+from nlu_server.model.graphs import BERT_GRAPH, RMCNN_GRAPH
+from nlu_trainer.data.dataset import TrainingSet
+from nlu_trainer.data.samplers import conversation_batches
+from nlu_trainer.device import take
 from nlu_trainer.fit.distillation import Teacher
-from nlu_trainer.fit.encoding import encode, take
+from nlu_trainer.fit.encoding import encode
 from nlu_trainer.fit.loop import minimise
-from nlu_trainer.network.heads import ContextHead
-from nlu_trainer.network.losses import mined_triplet_loss, surprise
+from nlu_trainer.network.heads.context import ContextHead
+from nlu_trainer.network.losses import masked_cross_entropy, mined_triplet_loss
 from nlu_trainer.network.model import Network
 from nlu_trainer.progress import Reporter
 from nlu_trainer.recipe import Effort
 
 
 def fit_head(
-    network: Network, lessons: Lessons, fixed: dict[str, Tensor], teacher: Teacher | None, reporter: Reporter
+    network: Network, dataset: TrainingSet, frozen: dict[str, Tensor], teacher: Teacher | None, reporter: Reporter
 ) -> None:
-    """`fixed` holds every turn's vector by each encoder that is already trained."""
+    """`frozen` holds every turn's embedding from each encoder that is already trained."""
     recipe, head, fusion = network.recipe, network.context, network.fusion
     mined = recipe.triplets.sampling == "mined"
-    learners = {name: encoder for name, encoder in network.encoders.items() if name not in fixed}
+    trainable = {name: encoder for name, encoder in network.encoders.items() if name not in frozen}
     efforts: dict[nn.Module, Effort] = {module: recipe.head.effort for module in (head, fusion) if module}
-    efforts |= {encoder: recipe.head.effort if mined else recipe.effort(name) for name, encoder in learners.items()}
-    # The costliest part sets the length of the stage, and it comes last.
+    efforts |= {encoder: recipe.head.effort if mined else recipe.effort(name) for name, encoder in trainable.items()}
+    # The costliest module comes last, and sets the number of steps and the batch size.
     effort = list(efforts.values())[-1]
     if teacher and fusion and isinstance(head, ContextHead):
         for classifier in (head.classifier, fusion.classifier):
             classifier.centres.data = teacher.centres.clone()
     random = np.random.default_rng(recipe.seed)
-    batches = stretch_batches(lessons, effort.batch_size, random)
+    batches = conversation_batches(dataset, effort.batch_size, random)
 
     def loss() -> Tensor:
-        windows = lessons.windows(next(batches), random)
-        turns, places = np.unique(windows.turns, return_inverse=True)
-        own = places[:, -1]
-        vectors = {name: take(known, turns) for name, known in fixed.items()}
+        windows = dataset.windows(next(batches), random)
+        # Each distinct turn is encoded once, however many windows hold it.
+        turns, indices = np.unique(windows.turns, return_inverse=True)
+        last = indices[:, -1]
+        vectors = {name: take(embeddings, turns) for name, embeddings in frozen.items()}
         losses = []
-        for name, encoder in learners.items():
-            rows = lessons.with_typos(name, turns)
-            made_up, taught = teacher.draw(len(own), random) if teacher else ([], None)
-            read = encode(encoder, rows + made_up)
-            vectors[name] = read[: len(rows)]
-            if teacher and taught is not None:
-                losses.append(teacher.loss(read, [vectors["bert"], taught]))
-        lesson = windows.lesson(take(network.turn_vectors(vectors), places))
-        head_loss, state = head.loss(lesson)
-        for name in learners if mined else ():
-            losses.append(mined_triplet_loss(take(vectors[name], own), lesson.last_labels, recipe.triplets.margin))
+        for name, encoder in trainable.items():
+            rows = dataset.with_typos(name, turns)
+            synthetic, targets = teacher.sample(len(last), random) if teacher else ([], None)
+            encoded = encode(encoder, rows + synthetic)
+            vectors[name] = encoded[: len(rows)]
+            if teacher and targets is not None:
+                losses.append(teacher.loss(encoded, [vectors[BERT_GRAPH], targets]))
+        batch = windows.head_batch(take(network.turn_vectors(vectors), indices))
+        head_loss, state = head.loss(batch)
+        for name in trainable if mined else ():
+            losses.append(mined_triplet_loss(take(vectors[name], last), batch.last_labels, recipe.triplets.margin))
         if fusion:
-            # BERT has seen these rows, so this loss is too easy to be allowed to shape the first path.
-            logits = fusion.classify(take(vectors["bert"], own), take(vectors["rmcnn"], own).detach(), state.detach())
-            losses.append(surprise(logits, lesson.last_labels))
+            # BERT was fine-tuned on these rows, so this loss is too easy to be backpropagated into the first pass.
+            bert, rmcnn = take(vectors[BERT_GRAPH], last), take(vectors[RMCNN_GRAPH], last)
+            logits = fusion.classify(bert, rmcnn.detach(), state.detach())
+            losses.append(masked_cross_entropy(logits, batch.last_labels))
         return sum(losses, head_loss)
 
-    steps = effort.steps(len(lessons))
-    stage = " and ".join([*(name.upper() for name in learners), "the head"])
+    steps = effort.steps(len(dataset))
+    stage = " and ".join([*(name.upper() for name in trainable), "the head"])
     minimise(loss, efforts, steps, reporter.track(range(steps), f"Training {stage}"))

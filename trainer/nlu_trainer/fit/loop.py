@@ -1,6 +1,5 @@
-"""The optimisation loop that every training stage shares."""
+"""The optimisation loop that every training stage shares, with its faster dropout for the CPU."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
@@ -11,52 +10,34 @@ from nlu_data.errors import UserError
 from nlu_server.allocator import keep_freed_memory
 from nlu_trainer.recipe import Effort
 
+# The number of steps between checks for divergence.
 _CHECK_EVERY = 50
-
-_LEVELS = 2**16
-
-
-def choose_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def make_repeatable(seed: int) -> None:
-    # cuBLAS repeats its results only with a fixed workspace.
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.use_deterministic_algorithms(True)
-    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-    torch.manual_seed(seed)
-
-
-def reduced_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
-    """BF16 for BERT's matrix products where the hardware has it: emulated, it is slower than FP32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast(device.type, torch.bfloat16, enabled=native and wanted)
+_INT16_VALUES = 2**16
 
 
 def minimise(
-    loss: Callable[[], Tensor], efforts: Mapping[nn.Module, Effort], steps: int, counter: Iterable[int]
+    loss: Callable[[], Tensor], efforts: Mapping[nn.Module, Effort], steps: int, progress: Iterable[int]
 ) -> None:
-    """Train each module at its rate, rising for a tenth of the steps and then falling to zero."""
+    """Train each module with AdamW at its own learning rate, with linear warm-up and decay and gradient clipping.
+
+    `loss` draws the next batch and returns its loss. `progress` yields the numbers of the steps.
+    """
     trainable = {module: [weight for weight in module.parameters() if weight.requires_grad] for module in efforts}
     groups = [
         {"params": trainable[module], "lr": effort.learning_rate, "weight_decay": effort.weight_decay}
         for module, effort in efforts.items()
     ]
     optimiser = torch.optim.AdamW(groups, fused=True)
-    rise = max(1, steps // 10)
+    warmup = max(1, steps // 10)
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / rise, (steps - step) / max(1, steps - rise))
+        optimiser, lambda step: min((step + 1) / warmup, (steps - step) / max(1, steps - warmup))
     )
     keep_freed_memory()
     with training_mode(efforts):
-        for step in counter:
+        for step in progress:
             loss().backward()
             norms = [nn.utils.clip_grad_norm_(weights, 1.0, foreach=True) for weights in trainable.values()]
-            # A check waits for the GPU, and what is not finite stays so.
+            # Checking synchronises with the GPU. It can be rare, because a NaN never goes away.
             if (step % _CHECK_EVERY == 0 or step == steps - 1) and not all(norm.isfinite() for norm in norms):
                 raise UserError(
                     f"training diverged by step {step + 1:,} of {steps:,}: set a lower effort.learning_rate"
@@ -66,18 +47,9 @@ def minimise(
             schedule.step()
 
 
-def drop(values: Tensor, share: float) -> Tensor:
-    """Cuts each 64-bit random number into four, so the share is rounded to one part in 65,536."""
-    count = values.numel()
-    draws = torch.empty(-(-count // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)[:count]
-    dropped = min(round(share * _LEVELS), _LEVELS - 1)
-    kept = draws.ge_(dropped - _LEVELS // 2).view(values.shape).to(values.dtype)
-    return values * kept.mul_(_LEVELS / (_LEVELS - dropped))
-
-
 @contextmanager
 def training_mode(modules: Iterable[nn.Module]) -> Iterator[None]:
-    """Turn on the modules' dropout. On the CPU `drop` stands in for each layer, those of a pretrained model too."""
+    """Turn on the modules' dropout. On the CPU, `fast_dropout` replaces every layer of it, in BERT too."""
     with ExitStack() as stack:
         for module in modules:
             stack.callback(module.train().eval)
@@ -89,4 +61,13 @@ def training_mode(modules: Iterable[nn.Module]) -> Iterator[None]:
 
 
 def _drop_output(layer: nn.Dropout, _: object, output: Tensor) -> Tensor:
-    return drop(output, layer.p)
+    return fast_dropout(output, layer.p)
+
+
+def fast_dropout(values: Tensor, rate: float) -> Tensor:
+    """Dropout that gets four 16-bit draws from each 64-bit random number, so `rate` is rounded to 1/65,536."""
+    count = values.numel()
+    draws = torch.empty(-(-count // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)[:count]
+    dropped = min(round(rate * _INT16_VALUES), _INT16_VALUES - 1)
+    kept = draws.ge_(dropped - _INT16_VALUES // 2).view(values.shape).to(values.dtype)
+    return values * kept.mul_(_INT16_VALUES / (_INT16_VALUES - dropped))

@@ -1,4 +1,4 @@
-"""Sums up each intent's training vectors in a few prototypes."""
+"""The last stage: summarises each intent's training embeddings in a few prototypes, by k-means."""
 
 import warnings
 
@@ -14,28 +14,29 @@ from nlu_server.model.graphs import Array
 from nlu_trainer.network.prototypes import Prototypes
 
 _BUDGET = 1024
-_LEAST_PER_INTENT = 4
-_MOST_CLUSTERED = 2_000
-# A prototype of few examples is drawn toward its intent's mean, which counts as this many examples.
+_MIN_PER_INTENT = 4
+_MAX_CLUSTERED = 2_000
+# Each prototype is shrunk toward its intent's mean, which counts as this many examples.
 _MEAN_WEIGHT = 1.0
 
 
-def prototypes_each(labels: Array) -> int:
+def prototypes_per_label(labels: Array) -> int:
+    """How many prototypes each label gets, so that all together stay near the budget."""
     counts = np.bincount(labels)
-    return int(min(counts.max(), max(_LEAST_PER_INTENT, _BUDGET // len(counts))))
+    return int(min(counts.max(), max(_MIN_PER_INTENT, _BUDGET // len(counts))))
 
 
 def fit_prototypes(prototypes: Prototypes, vectors: Tensor, labels: Array, seed: int) -> None:
-    """A label with too few examples repeats them. One with none, as out of scope may be, keeps vectors of zeros."""
-    points, each = normalize(vectors, dim=1).cpu().numpy(), prototypes.each
+    """A label with too few examples repeats them. One with none, as out of scope may be, keeps zero vectors."""
+    points, count = normalize(vectors, dim=1).cpu().numpy(), prototypes.per_label
     random = np.random.default_rng(seed)
-    found = np.zeros((prototypes.labels, each, points.shape[1]), np.float32)
-    # Threads would add up in an order that changes from run to run. Repeated texts give fewer clusters than asked for.
+    found = np.zeros((prototypes.labels, count, points.shape[1]), np.float32)
+    # Several threads would sum in a varying order. Duplicate texts give fewer clusters than asked for, which is fine.
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for label in np.unique(labels):
-            own = points[random.permutation(np.flatnonzero(labels == label))[:_MOST_CLUSTERED]]
-            centres = own if len(own) <= each else KMeans(each, random_state=seed).fit(own).cluster_centers_
-            # What is out of scope has no middle.
-            pull = _MEAN_WEIGHT * len(centres) / len(own) if label < prototypes.labels - 1 else 0
-            found[label] = np.resize(centres + pull * own.mean(0), found.shape[1:])
+            own = points[random.permutation(np.flatnonzero(labels == label))[:_MAX_CLUSTERED]]
+            centres = own if len(own) <= count else KMeans(count, random_state=seed).fit(own).cluster_centers_
+            # Out-of-scope examples have no meaningful mean.
+            shrinkage = _MEAN_WEIGHT * len(centres) / len(own) if label < prototypes.labels - 1 else 0
+            found[label] = np.resize(centres + shrinkage * own.mean(0), found.shape[1:])
     prototypes.vectors.copy_(normalize(torch.from_numpy(found).flatten(0, 1), dim=1))

@@ -1,48 +1,61 @@
-"""Conversations to a trained, uncalibrated network."""
+"""Runs the training stages in order, from conversations to a trained network that is not yet calibrated."""
 
 from collections.abc import Sequence
 
+from torch import Tensor
+
 from nlu_data.turns import Conversation
-from nlu_trainer.data.augment import Alterations, names_as_examples
-from nlu_trainer.data.dataset import Lessons
+from nlu_server.model.graphs import BERT_GRAPH
+from nlu_trainer.data.augment import names_as_examples
+from nlu_trainer.data.dataset import TrainingSet
+from nlu_trainer.data.token_augment import TokenAugmenter
 from nlu_trainer.fit.distillation import Teacher
 from nlu_trainer.fit.encoders import fit_bert, fit_siamese
 from nlu_trainer.fit.encoding import encode_all
 from nlu_trainer.fit.heads import fit_head
-from nlu_trainer.fit.prototypes import fit_prototypes, prototypes_each
-from nlu_trainer.fit.setup import Start
+from nlu_trainer.fit.prototypes import fit_prototypes, prototypes_per_label
+from nlu_trainer.fit.setup import TrainingSetup
 from nlu_trainer.network.model import Network
 from nlu_trainer.progress import Reporter
 
 
-def fit(conversations: Sequence[Conversation], start: Start, reporter: Reporter) -> Network:
-    recipe = start.recipe
-    conversations = [*conversations, *names_as_examples(conversations, recipe.name_examples_below)]
-    lessons = Lessons(conversations, start.vocabulary, start.readers, recipe)
-    network = start.network(prototypes_each(lessons.labels))
-
-    # The encoders that have a stage of their own, and are fixed after it.
-    fixed, teacher = [], None
-    if recipe.triplets.sampling in ("random", "sequential"):
-        fixed = list(network.encoders)
-        for name in fixed:
-            fit_siamese(network, name, lessons, reporter)
-    elif recipe.triplets.sampling == "mined" and network.bert:
-        fixed = ["bert"]
-        alterations = Alterations(
-            lessons.ids["bert"], start.readers["bert"], network.bert.table, recipe.seed, lessons.window > 1
-        )
-        centres = fit_bert(network, network.bert, lessons, alterations, reporter)
-        if network.rmcnn and recipe.shares_table and network.rmcnn.size == network.bert.size:
-            teacher = Teacher(network.bert, centres, lessons, alterations, recipe, reporter)
-    vectors = {name: encode_all(network.encoders[name], lessons.ids[name], reporter, name) for name in fixed}
-    fit_head(network, lessons, vectors, teacher, reporter)
-
-    examples = {name: turns[lessons.turns] for name, turns in vectors.items()}
-    for name in network.encoders.keys() - examples.keys():
-        rows = [lessons.ids[name][turn] for turn in lessons.turns]
-        examples[name] = encode_all(network.encoders[name], rows, reporter, name)
-    fit_prototypes(network.context.prototypes, network.turn_vectors(examples), lessons.labels, recipe.seed)
-    if network.fusion:
-        fit_prototypes(network.fusion.prototypes, examples["bert"], lessons.labels, recipe.seed)
+def fit(conversations: Sequence[Conversation], setup: TrainingSetup, reporter: Reporter) -> Network:
+    """Train the encoders, then the heads, and then fit the prototypes."""
+    conversations = [*conversations, *names_as_examples(conversations, setup.recipe.name_examples_below)]
+    dataset = TrainingSet(conversations, setup.label_space, setup.tokenizers, setup.recipe)
+    network = setup.build_network(prototypes_per_label(dataset.labels))
+    trained, teacher = _fit_encoders(network, dataset, setup, reporter)
+    frozen = {name: encode_all(network.encoders[name], dataset.ids[name], reporter, name) for name in trained}
+    fit_head(network, dataset, frozen, teacher, reporter)
+    _fit_all_prototypes(network, dataset, frozen, reporter)
     return network
+
+
+def _fit_encoders(
+    network: Network, dataset: TrainingSet, setup: TrainingSetup, reporter: Reporter
+) -> tuple[list[str], Teacher | None]:
+    """Train the encoders that have a stage of their own. Return their names, and the RMCNN's teacher if it has one."""
+    recipe, bert = network.recipe, network.bert
+    if recipe.triplets.sampling in ("random", "sequential"):
+        for name in network.encoders:
+            fit_siamese(network, name, dataset, reporter)
+        return list(network.encoders), None
+    if recipe.triplets.sampling == "none" or bert is None:
+        return [], None
+    texts, tokenizer = dataset.ids[BERT_GRAPH], setup.tokenizers[BERT_GRAPH]
+    augmenter = TokenAugmenter(texts, tokenizer, bert.table, recipe.seed, dialogues=dataset.window > 1)
+    centres = fit_bert(network, bert, dataset, augmenter, reporter)
+    can_distil = network.rmcnn and recipe.shares_table and network.rmcnn.size == bert.size
+    return [BERT_GRAPH], Teacher(bert, centres, dataset, augmenter, recipe, reporter) if can_distil else None
+
+
+def _fit_all_prototypes(network: Network, dataset: TrainingSet, frozen: dict[str, Tensor], reporter: Reporter) -> None:
+    """Each head gets prototypes in the embedding space that it reads."""
+    examples = {name: embeddings[dataset.turns] for name, embeddings in frozen.items()}
+    for name in network.encoders.keys() - examples.keys():
+        rows = [dataset.ids[name][turn] for turn in dataset.turns]
+        examples[name] = encode_all(network.encoders[name], rows, reporter, name)
+    seed = network.recipe.seed
+    fit_prototypes(network.context.prototypes, network.turn_vectors(examples), dataset.labels, seed)
+    if network.fusion:
+        fit_prototypes(network.fusion.prototypes, examples[BERT_GRAPH], dataset.labels, seed)

@@ -1,4 +1,4 @@
-"""Writes a model folder, all or nothing."""
+"""Writes a model folder atomically."""
 
 import os
 import shutil
@@ -16,21 +16,21 @@ from nlu_server.model.format_1 import EXAMPLES_FILE, LATER_ENDINGS
 from nlu_server.model.graphs import CONTEXT_GRAPH, SIGNATURES, graph_file
 from nlu_server.model.manifest import MANIFEST_FILE, Manifest
 from nlu_server.pipeline import Pipeline
-from nlu_trainer.calibration.torch_backend import TOKENIZER_FILES, in_memory, readers_by_file
-from nlu_trainer.export.onnx import write_checked
-from nlu_trainer.fit.setup import Start
-from nlu_trainer.folder.threshold import with_owners_threshold
+from nlu_trainer.calibration.torch_backend import TOKENIZER_FILES, in_memory_pipeline, tokenizers_by_file
+from nlu_trainer.export.onnx import export_onnx
+from nlu_trainer.fit.setup import TrainingSetup
+from nlu_trainer.folder.threshold import with_user_threshold
 from nlu_trainer.folder.training_data import TRAINING_FILE, TrainingData
 from nlu_trainer.network.checkpoint import NETWORK_FILES, write_network
 from nlu_trainer.network.model import Network
 from nlu_trainer.progress import Reporter
 
-# What file managers leave in any folder that they show.
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+# File managers create these in any folder that they show.
+_SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def check_destination(folder: Path, data: TrainingData) -> None:
-    """Refuse a place that cannot be replaced, or that holds anything but a model."""
+    """Raise `ModelError` if the folder cannot be replaced, or holds anything but a model."""
     if folder.exists():
         if not folder.is_dir():
             raise ModelError(f"{folder} is a file: a model needs a folder")
@@ -41,7 +41,7 @@ def check_destination(folder: Path, data: TrainingData) -> None:
             )
         if inside := [path for path, _ in data.sources if folder.resolve() in path.resolve().parents]:
             raise ModelError(f"{inside[0]} is in {folder}, which the new model replaces: move it out first")
-        present = {path.name for path in folder.iterdir()} - _LITTER
+        present = {path.name for path in folder.iterdir()} - _SYSTEM_FILES
         own = {MANIFEST_FILE, *TOKENIZER_FILES.values(), *NETWORK_FILES, TRAINING_FILE, EXAMPLES_FILE}
         own |= {graph_file(graph) for graph in SIGNATURES}
         # Other programs have a model.json or a tokenizer.json too.
@@ -51,47 +51,48 @@ def check_destination(folder: Path, data: TrainingData) -> None:
                 f"{folder} holds {min(others)!r}, which is not part of a model and would be lost: "
                 "move it, or choose another folder"
             )
-    with _beside(folder.resolve()):
+    with _scratch_folder(folder.resolve()):
         pass
 
 
 def save(
     network: Network,
     manifest: Manifest,
-    start: Start,
+    setup: TrainingSetup,
     data: TrainingData,
     folder: Path,
     validation: Sequence[Conversation],
     reporter: Reporter,
 ) -> Manifest:
-    """Write the model beside `folder`, prove that it loads, and only then put it in place.
+    """Write the model to a temporary folder, check that it loads, and only then move it to `folder`.
 
-    `validation` is data that the network was not trained on, by which BERT's precision is chosen.
+    `validation` is data that the network was not trained on. It decides whether BERT is quantised.
     """
     named, folder = folder, folder.resolve()
-    with _beside(folder) as scratch:
+    with _scratch_folder(folder) as scratch:
         new = scratch / "new"
         new.mkdir()
-        manifest = write_checked(network, in_memory(network.cpu(), start, manifest), validation, new, reporter)
+        reference = in_memory_pipeline(network.cpu(), setup, manifest)
+        manifest = export_onnx(network, reference, validation, new, reporter)
         (new / TRAINING_FILE).write_bytes(data.record(folder))
-        manifest = _write(network, manifest, start, new)
-        # As late as can be, since the owner may have set it while training ran.
-        manifest = with_owners_threshold(manifest, named, reporter).versioned()
+        manifest = _write(network, manifest, setup, new)
+        # This is read last, since the user may have set a threshold while training ran.
+        manifest = with_user_threshold(manifest, named, reporter).versioned()
         (new / MANIFEST_FILE).write_bytes(manifest.to_json())
         Pipeline.load(new).warm_up()
         try:
             check_destination(folder, data)
-            _keep_access(folder, new)
+            _copy_permissions(folder, new)
             _swap(new, folder, scratch / "old")
         except (ModelError, OSError) as error:
-            # The training is worth more than the name.
+            # Keep the model under another name, so that the training run is not lost.
             kept = new.rename(folder.with_name(scratch.name.removeprefix(".") + "-new"))
             raise ModelError(f"the new model is in {kept}, because it could not replace {folder}: {error}") from error
     return manifest
 
 
-def _keep_access(old: Path, new: Path) -> None:
-    """An owner may have closed the folder or a file to others, or opened them to a server's group."""
+def _copy_permissions(old: Path, new: Path) -> None:
+    """Copy the old model's groups and modes, which may keep others out or let a server in."""
     for path in (*new.iterdir(), new):
         if (before := old / path.relative_to(new)).exists():
             # Not every system has groups, and not every user may give a file to one.
@@ -110,10 +111,10 @@ def _swap(new: Path, folder: Path, old: Path) -> None:
             old.rename(folder)
 
 
-def _write(network: Network, manifest: Manifest, start: Start, folder: Path) -> Manifest:
+def _write(network: Network, manifest: Manifest, setup: TrainingSetup, folder: Path) -> Manifest:
     """Add the tokenizers and the weights, and return the manifest with every file's digest."""
-    for name, reader in readers_by_file(start).items():
-        reader.backend.save(str(folder / name), pretty=False)
+    for name, tokenizer in tokenizers_by_file(setup).items():
+        tokenizer.backend.save(str(folder / name), pretty=False)
     write_network(network, folder)
     for path in map(folder.joinpath, manifest.serving_files):
         with path.open("ab") as file:
@@ -122,7 +123,7 @@ def _write(network: Network, manifest: Manifest, start: Start, folder: Path) -> 
 
 
 @contextmanager
-def _beside(folder: Path) -> Iterator[Path]:
+def _scratch_folder(folder: Path) -> Iterator[Path]:
     """A scratch folder on the same file system, so that a rename out of it is atomic."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)

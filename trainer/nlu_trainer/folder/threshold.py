@@ -9,13 +9,14 @@ from nlu_server.model.digests import LIKELY_CAUSE, checked
 from nlu_server.model.manifest import MANIFEST_FILE, Manifest
 from nlu_trainer.progress import Reporter
 
-MOST_REJECTED = 0.5
+MAX_REJECTED = 0.5
 
 
 def set_rejected_share(folder: Path, share: float | None) -> Manifest:
-    """A scope score is the share of in-scope validation turns that looked stranger, so the share is the threshold.
+    """Set the share of in-scope turns that the model may reject, or with None restore the one that training fitted.
 
-    None stands for the one that training fitted. The model gets a new version, and its network keeps its own.
+    A scope score is a quantile among in-scope validation turns, so the share is itself the threshold. The model
+    gets a new version, and its network's version stays the same.
     """
     content = Manifest.as_written(folder)[1]
     old = read_open_set(folder)
@@ -25,8 +26,8 @@ def set_rejected_share(folder: Path, share: float | None) -> Manifest:
                 f"{folder} has no record of its fitted threshold, which release 0.1.0 overwrote: "
                 "set 3%, at which training aims. The next training into this folder records one"
             )
-    elif not 0 <= share <= MOST_REJECTED:
-        raise ModelError(f"the share must be from 0 to {MOST_REJECTED:.0%}, and is {share:.1%}")
+    elif not 0 <= share <= MAX_REJECTED:
+        raise ModelError(f"the share must be from 0 to {MAX_REJECTED:.0%}, and is {share:.1%}")
     new = old.model_copy(update={"scope_threshold": share}).versioned()
     if new == old:
         return old
@@ -41,15 +42,16 @@ def set_rejected_share(folder: Path, share: float | None) -> Manifest:
 
 
 def read_open_set(folder: Path) -> Manifest:
+    """Read the manifest, or raise `ModelError` if the model has no threshold that can be set."""
     manifest = Manifest.read(folder)
     if problem := _why_no_share(manifest):
         raise ModelError(f"{folder} {problem}")
-    # A server whose graphs Triton runs may have been given none.
+    # A folder that is served through Triton may have no graph files.
     with checked(folder, [name for name in manifest.serving_files if (folder / name).exists()], manifest.files):
         return manifest
 
 
-def with_owners_threshold(new: Manifest, folder: Path, reporter: Reporter) -> Manifest:
+def with_user_threshold(new: Manifest, folder: Path, reporter: Reporter) -> Manifest:
     """Give a newly calibrated model the threshold that was set on the model in `folder`, if one was."""
     if not (folder / MANIFEST_FILE).exists():
         return new

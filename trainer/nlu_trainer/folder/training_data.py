@@ -1,4 +1,4 @@
-"""Where a model's training examples are. Its folder holds none of them, so the report reads them from there."""
+"""Records where a model's training data is. The folder holds no examples, so the report reads them from there."""
 
 import hashlib
 import json
@@ -74,7 +74,10 @@ def training_examples(
 
 
 def _paths(path: Path, folder: Path) -> list[str]:
-    """As it was typed, from the model's folder, and in full: one of them outlasts most moves. A pipe has none."""
+    """The path as typed, relative to the model's folder, and absolute, so that one survives most moves.
+
+    A pipe has none.
+    """
     if path == STANDARD_INPUT or not _can_be_read_again(path):
         return []
     # Its own name stays even if it is a link, since a name tells the format.
@@ -102,7 +105,7 @@ def _find(paths: Sequence[str], digest: str, folder: Path, options: ReadOptions)
 
 
 def _can_be_read_again(path: Path) -> bool:
-    # Unlike `Path`'s, these take a folder that may not be entered for a no.
+    # Unlike `Path`'s methods, these return False for a folder that may not be entered.
     return os.path.isfile(path) or os.path.isdir(path)  # noqa: PTH112, PTH113
 
 
@@ -122,6 +125,6 @@ def _read(path: Path, options: ReadOptions) -> Iterator[TrainingExample]:
 
 
 def _digest(examples: Iterable[Example | TrainingExample]) -> str:
-    """Of the labelled texts and not of a file's bytes, so that it serves a folder too, and outlasts reformatting."""
+    """Hash the labelled texts and not a file's bytes, so that it works for folders and survives reformatting."""
     pairs = sorted({(example.intent, example.text) for example in examples if example.intent})
     return hashlib.sha256(json.dumps(pairs).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""The files of a model folder that serving does not read, and the network that they hold."""
+"""Saves and loads a network's weights and architecture. Export reads these files, and serving does not."""
 
 import shutil
 from collections.abc import Iterable
@@ -12,6 +12,7 @@ from transformers import AutoConfig, AutoModel
 
 from nlu_server.errors import ModelError
 from nlu_server.model.digests import checked
+from nlu_server.model.graphs import BERT_GRAPH
 from nlu_server.model.manifest import Manifest
 from nlu_trainer.network.model import Architecture, Network
 
@@ -33,7 +34,7 @@ def write_network(network: Network, folder: Path) -> None:
 
 
 def has_weights_digest(manifest: Manifest) -> bool:
-    """A model that was trained in format 1 has none."""
+    """Whether the manifest records the weights' digest. One from format 1 does not."""
     return _WEIGHTS_FILE in manifest.files
 
 
@@ -46,12 +47,12 @@ def read_architecture(folder: Path, manifest: Manifest) -> Architecture:
 
 
 def load_network(folder: Path, manifest: Manifest | None = None) -> Network:
-    """Pass the folder's `manifest` if you have read it, so that the network is that manifest's."""
+    """Load a folder's network. Pass `manifest` if you have read it, so that the files are checked against it."""
     manifest = manifest or Manifest.read(folder)
     architecture, transformer = read_architecture(folder, manifest), None
     try:
         with _checked(folder, [_BERT_FILE, _WEIGHTS_FILE], manifest):
-            if "bert" in architecture.recipe.encoders:
+            if BERT_GRAPH in architecture.recipe.encoders:
                 config = AutoConfig.from_pretrained(folder / _BERT_FILE, trust_remote_code=False, local_files_only=True)
                 transformer = AutoModel.from_config(config, trust_remote_code=False)
             network = Network(transformer, architecture)

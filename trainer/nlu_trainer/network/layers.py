@@ -2,16 +2,26 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+
+
+class TokenStates(NamedTuple):
+    """What an encoder computes before it pools. Each form of an encoder returns this from `token_states`."""
+
+    # [batch, tokens, size]. The values at padded positions are undefined.
+    states: Tensor
+    # [batch, tokens], true for real tokens.
+    mask: Tensor
 
 
 def tanh_layers(input_size: int, widths: Sequence[int]) -> nn.Sequential:
     layers = nn.Sequential()
     for before, after in pairwise([input_size, *widths]):
         linear = nn.Linear(before, after)
-        # torch's own start shrinks the signal at each layer, until the biases make all vectors alike.
+        # torch's default initialisation shrinks the signal at each layer, until the biases make all outputs alike.
         nn.init.xavier_uniform_(linear.weight)
         nn.init.zeros_(linear.bias)
         layers.extend([linear, nn.Tanh()])
@@ -28,20 +38,20 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * weights).sum(1) / weights.sum(1)
 
 
-def last_place(mask: Tensor) -> Tensor:
-    """True at each row's last real place, as a column that multiplies a sequence of vectors."""
-    places = torch.ones_like(mask, dtype=torch.long).cumsum(1)
-    return (places == mask.long().sum(1, keepdim=True)).unsqueeze(2)
+def last_position(mask: Tensor) -> Tensor:
+    """A mask of shape [batch, length, 1] that is true at each row's last real position."""
+    positions = torch.ones_like(mask, dtype=torch.long).cumsum(1)
+    return (positions == mask.long().sum(1, keepdim=True)).unsqueeze(2)
 
 
 def reverse(values: Tensor, mask: Tensor) -> Tensor:
-    """Reverse each row within its own length. What lands in the padding means nothing."""
+    """Reverse each row within its own length. The values at padded positions are undefined."""
     mirror = mask.long().sum(1, keepdim=True) - torch.ones_like(mask, dtype=torch.long).cumsum(1)
     return values.gather(1, mirror.clamp(min=0).unsqueeze(2).expand_as(values))
 
 
-class TwoWayGru(nn.Module):
-    """Two one-way GRUs and a reversal: packed sequences would need their lengths on the CPU."""
+class BidirectionalGru(nn.Module):
+    """A bidirectional GRU made of two GRUs and a reversal, since packed sequences need their lengths on the CPU."""
 
     def __init__(self, input_size: int, size: int) -> None:
         super().__init__()
@@ -49,6 +59,6 @@ class TwoWayGru(nn.Module):
         self.backwards = nn.GRU(input_size, size, batch_first=True)
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        """Both directions' states side by side, and zeros in the padding."""
-        behind = reverse(self.backwards(reverse(inputs, mask))[0], mask)
-        return torch.cat([self.forwards(inputs)[0], behind], dim=2) * mask.unsqueeze(2)
+        """Return both directions' states concatenated, with zeros at padded positions."""
+        backward_states = reverse(self.backwards(reverse(inputs, mask))[0], mask)
+        return torch.cat([self.forwards(inputs)[0], backward_states], dim=2) * mask.unsqueeze(2)

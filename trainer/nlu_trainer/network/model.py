@@ -1,4 +1,4 @@
-"""A whole model as torch modules, named as its graphs are."""
+"""A whole model as torch modules. Each child of `Network` is exported as the graph of the same name."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,39 +7,43 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from nlu_server.model.graphs import SIGNATURES
+from nlu_server.model.graphs import BERT_GRAPH, RMCNN_GRAPH, SIGNATURES
 from nlu_trainer.network.bert import BertEncoder
-from nlu_trainer.network.heads import ContextHead, DenseHead, FusionHead
+from nlu_trainer.network.heads.context import ContextHead, FusionHead
+from nlu_trainer.network.heads.dense import DenseHead
+from nlu_trainer.network.heads.seq2seq import Seq2SeqHead
 from nlu_trainer.network.rmcnn import Rmcnn
-from nlu_trainer.network.seq2seq import Seq2SeqHead
 from nlu_trainer.recipe import Recipe
 
 Encoder = Rmcnn | BertEncoder
 Head = ContextHead | DenseHead | Seq2SeqHead
 
+# The head for each `head.kind`. The `heads` package says what a new one needs.
 _HEADS: dict[str, type[Head]] = {"context": ContextHead, "dense": DenseHead, "seq2seq": Seq2SeqHead}
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """What it takes, beside BERT's own configuration, to build the modules that a model's weights fit."""
+    """Everything but BERT's own configuration that is needed to rebuild a network for its saved weights."""
 
     intents: int
     roles: int
-    # For each intent.
+    # The number of prototypes for each intent.
     prototypes: int
     recipe: Recipe
-    # The shape of the RMCNN's token table, unless it is BERT's.
+    # The shape of the RMCNN's token embedding matrix, or None if it shares BERT's.
     table: tuple[int, int] | None = None
 
 
 class Network(nn.Module):
+    """One or two encoders, the head (`context`, of whatever kind), and the fusion head if there is a cascade."""
+
     def __init__(self, transformer: Any, architecture: Architecture) -> None:
         """`transformer` is None for a model without BERT."""
         super().__init__()
         self.architecture = architecture
         intents, prototypes, recipe = architecture.intents, architecture.prototypes, architecture.recipe
-        self.bert = BertEncoder(transformer, recipe.bert) if "bert" in recipe.encoders else None
+        self.bert = BertEncoder(transformer, recipe.bert) if BERT_GRAPH in recipe.encoders else None
         self.rmcnn = None
         if architecture.table:
             self.rmcnn = Rmcnn(nn.Parameter(torch.zeros(architecture.table)), recipe.rmcnn)
@@ -65,11 +69,13 @@ class Network(nn.Module):
 
     @property
     def encoders(self) -> dict[str, Encoder]:
-        """The cheaper first."""
-        return {name: encoder for name, encoder in (("rmcnn", self.rmcnn), ("bert", self.bert)) if encoder is not None}
+        """The encoders by their graphs' names, the cheaper first."""
+        both = (RMCNN_GRAPH, self.rmcnn), (BERT_GRAPH, self.bert)
+        return {name: encoder for name, encoder in both if encoder is not None}
 
     @property
     def on_every_turn(self) -> dict[str, Encoder]:
+        """The encoders that feed the head. In a cascade, BERT feeds only the fusion head."""
         return dict(list(self.encoders.items())[: 1 if self.recipe.has_fusion else 2])
 
     def run(self, graph: str, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -79,5 +85,5 @@ class Network(nn.Module):
         return dict(zip(signature.outputs, outputs if isinstance(outputs, tuple) else [outputs], strict=True))
 
     def turn_vectors(self, vectors: Mapping[str, Tensor]) -> Tensor:
-        """What the context reads of each turn, from each encoder's vectors."""
+        """Concatenate the encoders' embeddings of each turn into the head's input."""
         return torch.cat([vectors[name] for name in self.on_every_turn], dim=1)

@@ -1,4 +1,4 @@
-"""Works out everything that the page shows."""
+"""Computes everything that the page shows."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,13 +11,15 @@ from nlu_data.readers.options import ReadOptions
 from nlu_data.results import Result, Results
 from nlu_data.scoring import Bin, confidence_bins
 from nlu_data.turns import Example, Labeller
+from nlu_server.model.graphs import BERT_GRAPH
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.folder.training_data import training_examples
 from nlu_trainer.report.confusion import Matrix, Pair, confused_pairs, confusion_matrix, count_answers
 from nlu_trainer.report.context import ContextGain, context_gain
 from nlu_trainer.report.maps import Map, check_mappable, draw_map, map_sample
-from nlu_trainer.report.mistakes import Group, Neighbour, count_kinds, group_mistakes, nearest_examples
-from nlu_trainer.report.rejections import Trade, rejection_trade
+from nlu_trainer.report.mistakes import Group, count_kinds, group_mistakes
+from nlu_trainer.report.neighbours import Neighbour, nearest_examples
+from nlu_trainer.report.rejections import RejectionCurves, rejection_curves
 
 Part = TypeVar("Part")
 
@@ -29,17 +31,9 @@ _NO_FOLDER = "it needs the model's folder, and a server does not give its vector
 
 
 class Missing(NamedTuple):
+    """Stands for a part of the page that could not be computed."""
+
     reason: str
-
-
-def attempt(make: Callable[[], Part]) -> Part | Missing:
-    """Make a part, or say why not: the rest of the page is still worth having."""
-    try:
-        return make()
-    except UserError as error:
-        return Missing(str(error))
-    except ModuleNotFoundError as error:
-        return Missing(f"it needs {error.name}, which comes with 'dialog-nlu[train]'")
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ class Contents:
     small_matrix: Matrix
     large_matrix: Matrix
     bins: list[Bin] | Missing
-    trade: Trade | Missing
+    rejections: RejectionCurves | Missing
     context: ContextGain | Missing
     neighbours: dict[Example, list[Neighbour]] | Missing
     map_before: Map | Missing
@@ -61,7 +55,7 @@ class Contents:
         """Why each part that is missing is so, by its name."""
         parts = {
             "Nearest training examples": self.neighbours,
-            "Rejections against mistakes": self.trade,
+            "Rejections against mistakes": self.rejections,
             "Reliability diagram": self.bins,
             "What context added": self.context,
             "Map before triplet training": self.map_before,
@@ -81,9 +75,9 @@ def gather(
     after = before
     if folder and isinstance(labeller, Pipeline):
         sample = map_sample(results.examples)
-        neighbours = attempt(lambda: _neighbours(labeller, folder, groups, training, options))
-        before = attempt(lambda: _map_before(labeller, folder, sample))
-        after = attempt(lambda: _map_after(labeller, sample))
+        neighbours = _or_missing(lambda: _neighbours(labeller, folder, groups, training, options))
+        before = _or_missing(lambda: _map_before(labeller, folder, sample))
+        after = _or_missing(lambda: _map_after(labeller, sample))
     return Contents(
         kinds=count_kinds(results),
         groups=groups,
@@ -91,12 +85,22 @@ def gather(
         small_matrix=confusion_matrix(counts, _SMALL_MATRIX),
         large_matrix=confusion_matrix(counts, _LARGE_MATRIX),
         bins=confidence_bins(results.examples) or Missing("the model answered no example"),
-        trade=attempt(lambda: rejection_trade(results.examples)),
-        context=attempt(lambda: context_gain(labeller, results)),
+        rejections=_or_missing(lambda: rejection_curves(results.examples)),
+        context=_or_missing(lambda: context_gain(labeller, results)),
         neighbours=neighbours,
         map_before=before,
         map_after=after,
     )
+
+
+def _or_missing(make: Callable[[], Part]) -> Part | Missing:
+    """Make a part, or say why not: the rest of the page is still worth having."""
+    try:
+        return make()
+    except UserError as error:
+        return Missing(str(error))
+    except ModuleNotFoundError as error:
+        return Missing(f"it needs {error.name}, which comes with 'dialog-nlu[train]'")
 
 
 def _neighbours(
@@ -111,12 +115,12 @@ def _neighbours(
 
 def _map_before(pipeline: Pipeline, folder: Path, sample: Sequence[Result]) -> Map:
     # Imported here, so that the rest of the page needs no [train] extra.
-    from nlu_trainer.fit.encoding import FrozenEncoder
+    from nlu_trainer.fit.pretrained import FrozenEncoder
     from nlu_trainer.network.checkpoint import read_architecture
 
     check_mappable(sample)
     recipe = read_architecture(folder, pipeline.manifest).recipe
-    if "bert" not in recipe.encoders:
+    if BERT_GRAPH not in recipe.encoders:
         raise UserError("the model's folder names no pretrained encoder that it started from")
     encoder = FrozenEncoder(recipe.bert.name, recipe.bert.pooling, recipe.max_tokens)
     return draw_map(sample, encoder.encode([each.example.text for each in sample]))

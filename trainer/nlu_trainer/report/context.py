@@ -10,7 +10,7 @@ from nlu_data.evaluation.comparison import Comparison, compare
 from nlu_data.results import Results, label_examples
 from nlu_data.turns import Labeller
 
-MOST_EXAMPLES = 5000
+MAX_EXAMPLES = 5000
 
 
 class IntentGain(NamedTuple):
@@ -36,7 +36,7 @@ def context_gain(labeller: Labeller, results: Results) -> ContextGain:
     eligible = [each for each in results.examples if each.position and each.served]
     if not eligible:
         raise UserError("no example that the model answered has a preceding turn")
-    sample = random.Random(0).sample(eligible, min(len(eligible), MOST_EXAMPLES))
+    sample = random.Random(0).sample(eligible, min(len(eligible), MAX_EXAMPLES))
     alone = label_examples(labeller, [[each.example] for each in sample])
     examples = Counter(each.truth for each in sample)
     right = Counter(each.truth for each in sample if each.right)

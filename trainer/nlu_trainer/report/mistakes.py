@@ -1,30 +1,20 @@
-"""The mistakes, grouped by what would cure them, each with its nearest training examples."""
+"""The mistakes, grouped by their cause."""
 
-import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from nlu_data.results import TURNS_SHOWN, Result, Results
-from nlu_data.turns import OUT_OF_SCOPE, Example, Refusal
-from nlu_server.model.graphs import Array
-from nlu_trainer.folder.training_data import TrainingExample
+from nlu_data.turns import OUT_OF_SCOPE, Refusal
 
-MOST_GROUPS = 150
-MOST_SHOWN = 500
-
-_NEAREST = 3
-_MOST_EXAMPLES = 12_000
-
-Encode = Callable[[Sequence[str]], Array]
+MAX_GROUPS = 150
+MAX_SHOWN = 500
 
 
 class Cause(NamedTuple):
-    """`names` are intents, but for a refusal's reason and a silent speaker."""
+    """`names` holds intents, except that it is the reason for a refusal and the speaker of an unanswered turn."""
 
     kind: Literal["refused", "silent", "unknown", "rejected", "accepted", "confused"]
     names: tuple[str, ...]
@@ -56,15 +46,15 @@ class Group:
 
 
 def group_mistakes(results: Results) -> list[Group]:
-    """Return the largest groups, largest first. They take turns to show a mistake, until the page is full."""
+    """Return the largest groups, largest first. The mistakes to show are picked from them round-robin."""
     found: defaultdict[Cause, list[Result]] = defaultdict(list)
     for each in results.examples:
         if not each.right:
             found[_cause(each, results)].append(each)
-    largest = sorted(found, key=lambda cause: (-len(found[cause]), cause))[:MOST_GROUPS]
+    largest = sorted(found, key=lambda cause: (-len(found[cause]), cause))[:MAX_GROUPS]
     queues = [[(cause, mistake) for mistake in _distinct(found[cause])] for cause in largest]
     shown: defaultdict[Cause, list[Mistake]] = defaultdict(list)
-    for cause, mistake in islice((entry for lap in zip_longest(*queues) for entry in lap if entry), MOST_SHOWN):
+    for cause, mistake in islice((entry for lap in zip_longest(*queues) for entry in lap if entry), MAX_SHOWN):
         shown[cause].append(mistake)
     return [Group(cause, found[cause], shown[cause]) for cause in largest]
 
@@ -95,39 +85,3 @@ def _distinct(results: Sequence[Result]) -> list[Mistake]:
     one_of = dict(zip(keys, results, strict=True))
     mistakes = [Mistake(one_of[key], times) for key, times in Counter(keys).items()]
     return sorted(mistakes, key=lambda each: (-each.times, -each.result.label.confidence))
-
-
-class Neighbour(NamedTuple):
-    text: str
-    intent: str | None
-    place: str
-    similarity: float
-
-
-def nearest_examples(
-    mistakes: Sequence[Result], training: Sequence[TrainingExample], encode: Encode
-) -> dict[Example, list[Neighbour]]:
-    """For each mistake the nearest few, and the nearest of its true intent if that is not among them."""
-    if not mistakes:
-        return {}
-    known = _sample(training)
-    intents = np.array([each.intent for each in known], object)
-    similarities = encode([each.example.text for each in mistakes]) @ encode([each.text for each in known]).T
-    found = {}
-    for mistake, row in zip(mistakes, similarities, strict=True):
-        order = np.argsort(-row, kind="stable")
-        positions: dict[int, None] = dict.fromkeys([*order[:_NEAREST], *order[intents[order] == mistake.truth][:1]])
-        found[mistake.example] = [Neighbour(*known[position], float(row[position])) for position in positions]
-    return found
-
-
-def _sample(training: Sequence[TrainingExample]) -> list[TrainingExample]:
-    """Distinct examples, each at its first place. Where there are too many, the commonest intents give up theirs."""
-    distinct = list({(each.text, each.intent): each for each in reversed(training)}.values())
-    random.Random(0).shuffle(distinct)
-    seen: Counter[str | None] = Counter()
-    ranks = {}
-    for each in distinct:
-        seen[each.intent] += 1
-        ranks[each] = seen[each.intent]
-    return sorted(distinct, key=ranks.__getitem__)[:_MOST_EXAMPLES]

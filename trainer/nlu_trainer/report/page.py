@@ -17,7 +17,7 @@ from nlu_data.terminal import percent, points
 from nlu_data.turns import Labeller
 from nlu_data.writers.atomic_file import whole_file
 from nlu_server.allocator import collecting_rarely
-from nlu_trainer.report import maps
+from nlu_trainer.report import drawing
 from nlu_trainer.report.contents import Missing, gather
 
 _TEXT_LENGTH = 300
@@ -62,7 +62,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(percent=percent, points=points, excerpt=excerpt, number="{:,}".format)
     environment.tests["missing"] = lambda part: isinstance(part, Missing)
-    environment.globals.update(drawing=maps, KIND_NAMES=KIND_NAMES, TURNS_SHOWN=TURNS_SHOWN)
+    environment.globals.update(drawing=drawing, KIND_NAMES=KIND_NAMES, TURNS_SHOWN=TURNS_SHOWN)
     return environment
 
 

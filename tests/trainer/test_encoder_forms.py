@@ -1,4 +1,4 @@
-"""What trains on a CPU must be the function that is exported, and have its gradients."""
+"""The packed form of an encoder, which trains on a CPU, and its inference form, against the plain one."""
 
 import pytest
 import torch
@@ -6,11 +6,12 @@ from torch import nn
 from transformers import AutoConfig, AutoModel
 
 from nlu_server.model.graphs import pad
+from nlu_trainer.export.prepare import for_inference
 from nlu_trainer.fit import encoding
-from nlu_trainer.fit.loop import drop, training_mode
-from nlu_trainer.network.bert import BertEncoder
-from nlu_trainer.network.losses import against_adversary
-from nlu_trainer.network.rmcnn import Rmcnn
+from nlu_trainer.fit.loop import fast_dropout, training_mode
+from nlu_trainer.network.bert import BertEncoder, PackedBert
+from nlu_trainer.network.losses import adversarial_loss
+from nlu_trainer.network.rmcnn import PackedRmcnn, Rmcnn
 from nlu_trainer.recipe import BertSettings, RmcnnSettings
 
 ROWS = [[2, 9, 4, 11, 3], [7], [2, 5, 5, 6, 7, 8, 9, 10, 3], [2, 3], [2, 12, 13, 9, 3]]
@@ -63,23 +64,40 @@ def test_a_training_batch_has_the_vectors_and_gradients_of_the_padded_encoder(na
     direction = torch.randn(len(ROWS), encoder.size)
     got, wanted = encoding.encode(encoder, ROWS), padded(encoder, ROWS)
     torch.testing.assert_close(got, wanted)
-    slopes = [gradients(encoder, (vectors * direction).sum()) for vectors in (got, wanted)]
-    torch.testing.assert_close(*slopes, atol=1e-4, rtol=1e-3)
+    found = [gradients(encoder, (vectors * direction).sum()) for vectors in (got, wanted)]
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-3)
 
 
-def test_the_adversary_moves_packed_texts_as_it_does_padded_ones():
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        *((name, PackedBert) for name in ("bert", "first token", "roberta", "xlm-roberta")),
+        ("rmcnn", PackedRmcnn),
+        *((name, for_inference) for name in ENCODERS),
+    ],
+)
+def test_every_form_of_an_encoder_gives_the_token_states_of_each_text_alone(name, form):
+    encoder, rows = ENCODERS[name]().eval(), sorted(ROWS, key=len)
+    got = padded(form(encoder).token_states, rows)
+    for ids, states, mask in zip(rows, got.states, got.mask, strict=True):
+        [alone] = padded(encoder.token_states, [ids]).states
+        assert len(alone) == len(ids)
+        torch.testing.assert_close(states[mask], alone, atol=1e-4, rtol=1e-4)
+
+
+def test_adversarial_training_perturbs_packed_texts_as_it_does_padded_ones():
     encoder = bert("bert").eval()
     table = encoder.transformer.get_input_embeddings()
-    slopes = [
-        gradients(encoder, against_adversary(lambda run=run: run(encoder, ROWS)[:, 0].sum(), table, 0.5))
+    found = [
+        gradients(encoder, adversarial_loss(lambda run=run: run(encoder, ROWS)[:, 0].sum(), table, 0.5))
         for run in (encoding.encode, padded)
     ]
-    torch.testing.assert_close(*slopes, atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
 def test_dropout_drops_its_share_and_keeps_the_mean(share):
-    dropped = drop(torch.ones(333, 1_001), share)
+    dropped = fast_dropout(torch.ones(333, 1_001), share)
     assert (dropped == 0).float().mean().item() == pytest.approx(share, abs=0.005)
     assert dropped.unique().tolist() == pytest.approx([0, 1 / (1 - share)], rel=1e-3)
 

@@ -1,0 +1,87 @@
+"""Augmentation of token sequences: perturbed texts for distillation, and gibberish as out-of-scope examples."""
+
+import string
+from collections.abc import Sequence
+from random import Random
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from nlu_server.model.tokenizer import Ids, TextTokenizer
+
+_NEIGHBOURS = 12
+_MAX_TOKENS = 48
+_NAME_TOKENS = 9
+
+
+class TokenAugmenter:
+    """Works on tokens and not words, so that it suits every script.
+
+    `texts` are the training texts, each with a special token at both ends. `table` is the token embedding matrix.
+    """
+
+    def __init__(
+        self, texts: Sequence[Ids], tokenizer: TextTokenizer, table: Tensor, seed: int, dialogues: bool
+    ) -> None:
+        self._dialogues = dialogues
+        self._texts = texts
+        self._tokenizer = tokenizer
+        self._random = Random(seed)
+        self._vocabulary_size = tokenizer.backend.get_vocab_size()
+        tokens = sorted({token for ids in texts for token in ids})
+        self._neighbours = _nearest_tokens(tokens, table[: self._vocabulary_size])
+
+    def gibberish(self, length: int) -> Ids:
+        """Return random letters or random tokens, about `length` tokens at most."""
+        random = self._random
+        count = random.randint(1, max(1, length - 2))
+        # In a dialogue a name can be a whole turn, and a few random letters are easily mistaken for one.
+        short = self._dialogues and random.random() < 0.5
+        if short or random.random() < 0.25:
+            count = random.randint(3, _NAME_TOKENS) if short else count
+            words = ("".join(random.choices(string.ascii_lowercase, k=random.randint(2, 7))) for _ in range(count))
+            ids = self._tokenizer.ids([" ".join(words)])[0]
+            return [*ids[: count + 1], ids[-1]]
+        source = random.choice(self._texts)
+        return [source[0], *(self._random_token(source) for _ in range(count)), source[-1]]
+
+    def perturbed(self) -> Ids:
+        """Return a training text with some tokens dropped or replaced, and perhaps cut short or spliced to another."""
+        random = self._random
+        source = random.choice(self._texts)
+        body = source[1:-1]
+        if random.random() < 0.25:
+            other = random.choice(self._texts)[1:-1]
+            body = body[: random.randint(0, len(body))] + other[random.randint(0, len(other)) :]
+        elif random.random() < 0.1:
+            # This imitates an interim speech transcript.
+            body = body[: random.randint(1, max(1, len(body)))]
+        rate = random.uniform(0.1, 0.5)
+        result: Ids = []
+        for token in body[:_MAX_TOKENS]:
+            chance = random.random() / rate
+            if chance > 1:
+                result.append(token)
+            elif chance > 0.5:
+                result.append(random.choice(self._neighbours[token]))
+            elif chance > 0.35:
+                result.append(random.choice(random.choice(self._texts)))
+            elif chance > 0.2:
+                result.append(random.randrange(self._vocabulary_size))
+        return [source[0], *result, source[-1]]
+
+    def _random_token(self, source: Ids) -> int:
+        # Some real tokens keep the encoder from recognising gibberish only by its lack of function words.
+        if len(source) > 6 and self._random.random() < 0.25:
+            return self._random.choice(source[1:-1])
+        return self._random.randrange(self._vocabulary_size)
+
+
+@torch.no_grad()
+def _nearest_tokens(tokens: list[int], table: Tensor) -> dict[int, list[int]]:
+    """Each token's nearest neighbours, by the cosine of their centred embeddings."""
+    unit = normalize(table - table.mean(0), dim=1)
+    count = min(_NEIGHBOURS + 1, len(table))
+    nearest = torch.cat([(rows @ unit.t()).topk(count).indices[:, 1:] for rows in unit[tokens].split(256)])
+    return dict(zip(tokens, nearest.tolist(), strict=True))

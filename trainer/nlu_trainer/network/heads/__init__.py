@@ -1,0 +1,33 @@
+"""The heads, which label a turn from the sentence embeddings of its window. Each `head.kind` is one module here.
+
+To add a kind, write a module like `dense.py`. Then add its class to `Head` and `_HEADS` in `network/model.py`, its name
+to `HeadSettings.kind` in `recipe.py`, and the settings that it ignores to `_unused_settings` in `config.py`. Training,
+calibration and export need no change, provided that the class has these members:
+
+- `__init__(vector_size, intents, roles, prototypes, settings)`.
+- `forward(vectors, speakers, roles)`, which returns `(logits, nearness, state)` and can be scripted by TorchScript.
+- `loss(batch)`, which takes a `HeadBatch` and returns the loss and the head's features.
+- `prototypes`, a `Prototypes` module, which training fills.
+
+A head with other outputs, such as a tagger over an encoder's `token_states`, goes here too. It also needs a signature
+in `nlu_server/model/graphs.py`, an attribute of that name in `Network`, example inputs in `export/prepare.py`, and a
+stage in `fit/stages.py`.
+"""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class HeadBatch(NamedTuple):
+    """A training batch of windows, as a head sees it. Labels are only targets: no head takes one as an input."""
+
+    # [batch, turns, size]
+    vectors: Tensor
+    # [batch, turns] each.
+    speakers: Tensor
+    roles: Tensor
+    labels: Tensor
+    # [batch]: the label of each window's last turn, and whether the turns before it are its own and not borrowed.
+    last_labels: Tensor
+    has_own_history: Tensor
