@@ -4,12 +4,11 @@ import sys
 
 import pytest
 
-from benchmarks.speed import labelling, streaming
+from benchmarks.speed import calls, commands, scaling, serving
 from benchmarks.speed.bench import Bench
-from benchmarks.speed.page.tables import tables
-from benchmarks.speed.width import calls, flatness
+from benchmarks.speed.tables import tables
 from benchmarks.speed.workload import read_rows, write_rows
-from benchmarks.trials.runner import filled_page
+from benchmarks.trials.results import filled_page
 from harness.tiny_models import EXAMPLE
 from nlu_data.corpus import read_conversations
 from nlu_data.results import label_examples
@@ -22,7 +21,7 @@ def test_each_interface_is_scored_on_the_distinct_labelled_turns(tiny_model, tmp
     for split in ("train", "validation", "test"):
         write_rows(read_rows(EXAMPLE / f"{split}.csv"), tmp_path / "sgd" / f"{split}.jsonl")
     bench = Bench(tmp_path, tmp_path, tmp_path, {"sgd": tiny_model}, ("sgd",), repeats=1, scale=0.01)
-    sections = labelling.section, streaming.section, calls.section, flatness.section
+    sections = commands.label, serving.section, calls.section, scaling.section
     results = {trial: figures for section in sections for trial, figures in section(bench)}
 
     answers = label_examples(Pipeline.load(tiny_model), read_conversations([EXAMPLE / "test.csv"])).examples
@@ -31,8 +30,15 @@ def test_each_interface_is_scored_on_the_distinct_labelled_turns(tiny_model, tmp
     for trial in ("label", "stream", "one client", "half load"):
         assert results[f"{trial}/sgd"]["accuracy"] == pytest.approx(sum(firsts.values()) / len(firsts))
 
-    results["yardstick/sgd"] = {"rate": results["stream/sgd"]["rate"] / 2, "median_ms": 1, "accuracy": 0.5}
     page = filled_page("performance", lambda _: tables(results))
-    assert "| 2.00x | ≥ 3x | **no** |" in page
-    assert "| HTTP `LabelBatch`, large | 10 |" in page
-    assert "| Live conversations, 1 to 100 |" in page
+    assert "| Live conversations | 1 to 100 |" in page
+    assert "not run" not in tables(results)["calls"]
+
+
+def test_a_peer_is_compared_only_with_the_model_that_learnt_the_same_data():
+    results = {
+        "label/banking77": {"rate": 4000, "accuracy": 0.9},
+        "label/banking77-10shot": {"rate": 1000, "accuracy": 0.8},
+        "rasa/banking77-10shot": {"rate": 200, "accuracy": 0.75},
+    }
+    assert "| banking77-10shot | Rasa server | -5.0 | 200 |" in tables(results)["peers"]

@@ -1,1 +1,1 @@
-"""Times the product, a hand-tuned transformer and the peers in one run. docs/performance.md gives the method."""
+"""Times dialog-nlu and other intent classifiers in one run. docs/performance.md gives the method."""

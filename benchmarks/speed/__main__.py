@@ -1,4 +1,4 @@
-"""Prints the speed ratios and fills docs/performance.md: python -m benchmarks.speed DATA [--only SECTION...]"""
+"""Times dialog-nlu and its peers, and fills docs/performance.md: python -m benchmarks.speed DATA [--only SECTION...]"""
 
 import argparse
 import json
@@ -9,32 +9,48 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.speed import labelling, machine, streaming, training
+from benchmarks.speed import calls, commands, machine, scaling, serving
 from benchmarks.speed.bench import TASKS, Bench, Measured
-from benchmarks.speed.page.chart import draw
-from benchmarks.speed.page.tables import tables
+from benchmarks.speed.chart import draw
 from benchmarks.speed.peers import rasa, roster
-from benchmarks.speed.width import calls, commands, flatness
-from benchmarks.trials.runner import ROOT, filled_page, page_file, read_results, results_file
+from benchmarks.speed.tables import tables
+from benchmarks.trials.results import ROOT, filled_page, page_file, read_results, results_file
 
 PAGE = "performance"
 
-# The yardstick is timed just before what is held against it.
+
+def train_product(bench: Bench) -> Measured:
+    """Trains what the cache lacks, before anything is timed, and reports what the training cost."""
+    for task in TASKS:
+        cost = bench.trained(task).cost
+        # An empty result replaces that of another model.
+        yield f"train/{task}", cost._asdict() if cost else {}
+
+
+def train_peers(bench: Bench) -> Measured:
+    rasa.trained(bench)
+    for peer in (roster.BASELINE, *roster.PEERS):
+        for task in peer.tasks:
+            roster.trained(bench, peer, task)
+    yield from ()
+
+
+# The int8 baseline is timed just before what is compared with it.
 SECTIONS: dict[str, Callable[[Bench], Measured]] = {
-    "train": training.product,
-    "train-peers": training.peers,
+    "train": train_product,
+    "train-peers": train_peers,
     "machine": machine.section,
-    "yardstick": roster.yardstick,
-    "label": labelling.section,
-    "stream": streaming.section,
-    "triton": streaming.through_triton,
-    "few-shot": labelling.few_shot,
+    "yardstick": roster.baseline,
+    "label": commands.label,
+    "stream": serving.section,
+    "triton": serving.through_triton,
+    "few-shot": commands.label_few_shot,
     "rasa": rasa.section,
     "peers": roster.peers,
-    "commands": commands.section,
+    "commands": commands.every_command,
     "calls": calls.section,
-    "tenfold": commands.tenfold,
-    "flatness": flatness.section,
+    "tenfold": commands.label_scaling,
+    "flatness": scaling.section,
 }
 
 

@@ -1,13 +1,18 @@
-"""What a command costs from start to exit. It imports only the standard library, since it also runs as a script."""
+"""The time and memory that a command takes from start to exit, and that running processes have used so far.
+
+It imports only the standard library, since it also runs as a script.
+"""
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from statistics import median
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
@@ -32,8 +37,27 @@ def run(
         return Cost(*json.load(report)), done.stdout
 
 
-def median_cost(command: Sequence[object], repeats: int) -> Cost:
-    return Cost(*map(median, zip(*(run(command)[0] for _ in range(repeats)), strict=True)))
+def cpu_seconds(processes: Iterable[int]) -> float:
+    """With their descendants."""
+    # This is the id that clock_getcpuclockid(3) gives. /proc counts only in ticks of 10 ms.
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in _with_descendants(processes))
+
+
+def resident_megabytes(processes: Iterable[int]) -> float:
+    statuses = (Path(f"/proc/{pid}/status").read_text() for pid in _with_descendants(processes))
+    return sum(int(kilobytes) for status in statuses for kilobytes in re.findall(r"VmRSS:\s*(\d+)", status)) / 1024
+
+
+def _with_descendants(processes: Iterable[int]) -> list[int]:
+    children = defaultdict(list)
+    for folder in Path("/proc").iterdir():
+        if folder.name.isdigit():
+            with suppress(OSError):  # It has just ended.
+                children[int((folder / "stat").read_text().rpartition(")")[2].split()[1])].append(int(folder.name))
+    family = list(processes)
+    for pid in family:
+        family += children[pid]
+    return family
 
 
 def _watch(report: str, *command: str) -> int:

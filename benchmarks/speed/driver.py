@@ -23,7 +23,6 @@ _DEADLINE_SECONDS = 600
 
 class Answer(NamedTuple):
     top_ranked: str | None
-    used_bert: bool
     sent: float
     received: float
 
@@ -42,7 +41,7 @@ def turn_of(row: Row, turn_id: str = "") -> pb.Turn:
     )
 
 
-def in_step(address: str, rows: Sequence[Row], at_once: int) -> list[Answer]:
+def closed_loop(address: str, rows: Sequence[Row], at_once: int) -> list[Answer]:
     """So many conversations at once, each of which sends its next turn when its last is answered."""
     by_name: dict[str, deque[int]] = defaultdict(deque)
     for place, row in enumerate(rows):
@@ -63,7 +62,7 @@ def in_step(address: str, rows: Sequence[Row], at_once: int) -> list[Answer]:
     return uvloop.run(_stream(address, rows, schedule(), lambda row: send_next(by_name[row.conversation_id])))
 
 
-def at_rate(address: str, rows: Sequence[Row], per_second: float) -> list[Answer]:
+def open_loop(address: str, rows: Sequence[Row], per_second: float) -> list[Answer]:
     """In order, at random moments, whatever has been answered. A wait counts from when the turn was due."""
     chance = random.Random(0)
     moments = list(accumulate(chance.expovariate(per_second) for _ in rows))
@@ -104,6 +103,6 @@ async def _stream(
                 raise RuntimeError(f"a turn was refused: {response.error}")
             place = int(prediction.turn_id.rpartition("-")[2])
             best = prediction.ranking[0].intent if prediction.ranking else None
-            answers[place] = Answer(best, prediction.used_bert, sent[place], received)
+            answers[place] = Answer(best, sent[place], received)
             on_answer(rows[place])
     return [answers[place] for place in range(len(rows))]

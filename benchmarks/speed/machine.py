@@ -1,16 +1,14 @@
-"""The machine, and how long the command line takes to start on it."""
+"""The hardware and the software versions that a run was timed on."""
 
 import os
 import platform
 import re
-import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.speed.bench import Bench, Measured
-from benchmarks.speed.costs import median_cost, run
-from harness.servers import CLI
+from benchmarks.speed.costs import run
 from nlu_data.cores import usable_cores
 
 _VECTOR_FLAGS = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp")
@@ -35,8 +33,6 @@ def section(bench: Bench) -> Measured:
             },
         },
     )
-    bare, asked = (median_cost(words, 3 * bench.repeats) for words in ([sys.executable, "-c", ""], [CLI, "--help"]))
-    yield "help", {"extra_seconds": asked.seconds - bare.seconds}
 
 
 def _busy_share() -> float:

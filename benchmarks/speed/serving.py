@@ -1,16 +1,25 @@
-"""A fresh server with a Redis of its own, warmed up, and what the two spend."""
+"""A fresh server with its own Redis, timed at peak load, for one client, at half of peak, and through Triton.
+
+The load driver shares the cores, and its time is not counted.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median, quantiles
 from typing import Any, NamedTuple
 
-from benchmarks.speed.driver import CONVERSATIONS, in_step
-from benchmarks.speed.usage import cpu_seconds
-from benchmarks.speed.workload import Row, dealt
-from benchmarks.trials.trial import Figures
-from harness.servers import Redis, Server
+from benchmarks.speed.bench import Bench, Measured
+from benchmarks.speed.costs import cpu_seconds, resident_megabytes, run
+from benchmarks.speed.driver import CONVERSATIONS, Answer, closed_loop, open_loop
+from benchmarks.speed.workload import Row, Workload, round_robin
+from benchmarks.trials.results import Figures
+from harness.servers import CLI, Redis, Server
+from harness.triton import Triton
+
+# The share of peak load at which the 99th percentile is measured.
+HALF = 0.5
 
 
 class Service(NamedTuple):
@@ -43,6 +52,72 @@ def serving(model: Path, warm_up: Sequence[Row], triton: Any = None) -> Iterator
         started = time.perf_counter()
         with Server(model, redis=redis.url, http_port=0, triton=triton and triton.address) as server:
             ready = time.perf_counter() - started
-            in_step(server.address, dealt(warm_up, CONVERSATIONS, "warm-up"), CONVERSATIONS)
+            closed_loop(server.address, round_robin(warm_up, CONVERSATIONS, "warm-up"), CONVERSATIONS)
             processes = {"server": server.process.pid, "redis": redis.process.pid}
             yield Service(server, ready, processes | ({"triton": triton._process.pid} if triton else {}))
+
+
+def section(bench: Bench) -> Measured:
+    for corpus in bench.corpora:
+        workload = _in_conversations(bench.workload(corpus))
+        peaks = [_peak(bench, corpus, workload) for _ in range(bench.repeats)]
+        peak = _medians([figures for figures, _ in peaks])
+        yield f"stream/{corpus}", peak
+        yield f"one client/{corpus}", _one_client(bench, corpus, workload)
+        interleaved = workload._replace(rows=peaks[0][1])
+        halves = [_paced(bench, corpus, interleaved, HALF * peak["per_second"]) for _ in range(bench.repeats)]
+        yield f"half load/{corpus}", _medians(halves)
+
+
+def through_triton(bench: Bench) -> Measured:
+    repository = bench.scratch / "repository"
+    for corpus in bench.corpora:
+        cost = run([CLI, "export", bench.model(corpus), "--triton-repo", repository])[0]
+        yield f"export/{corpus}", cost._asdict()
+    with Triton(repository, bench.scratch) as triton:
+        for corpus in bench.corpora:
+            yield f"triton/{corpus}", _peak(bench, corpus, _in_conversations(bench.workload(corpus)), triton)[0]
+
+
+def _in_conversations(workload: Workload) -> Workload:
+    if any(row.conversation_id for row in workload.rows):
+        rows = [row._replace(conversation_id=row.conversation_id or f"lone-{n}") for n, row in enumerate(workload.rows)]
+        return workload._replace(rows=rows)
+    # A model that learnt from no dialogues ignores what came before.
+    return workload._replace(rows=round_robin(workload.rows, CONVERSATIONS, "lone"))
+
+
+def _peak(bench: Bench, corpus: str, workload: Workload, triton: Any = None) -> tuple[Figures, list[Row]]:
+    """Also returns the rows in the order in which they were sent."""
+    with serving(bench.model(corpus), workload.warm_up, triton) as service:
+        with service.metered(len(workload.counted)) as figures:
+            answers = closed_loop(service.address, workload.rows, CONVERSATIONS)
+        megabytes = resident_megabytes([service.processes["server"]])
+    figures |= _quality(workload, answers) | {"megabytes": megabytes, "ready_seconds": service.ready_seconds}
+    return figures, [row for _, row in sorted(zip(answers, workload.rows, strict=True), key=lambda pair: pair[0].sent)]
+
+
+def _one_client(bench: Bench, corpus: str, workload: Workload) -> Figures:
+    with serving(bench.model(corpus), workload.warm_up) as service:
+        return _quality(workload, closed_loop(service.address, workload.rows, 1))
+
+
+def _paced(bench: Bench, corpus: str, workload: Workload, turns_per_second: float) -> Figures:
+    rows_per_second = turns_per_second * len(workload.rows) / len(workload.counted)
+    with serving(bench.model(corpus), workload.warm_up) as service:
+        answers = open_loop(service.address, workload.rows, rows_per_second)
+    return _quality(workload, answers) | {"per_second": turns_per_second}
+
+
+def _quality(workload: Workload, answers: Sequence[Answer]) -> Figures:
+    counted = workload.of_counted(answers)
+    waits = [answer.wait_ms for answer in counted]
+    return {
+        "accuracy": workload.accuracy(answer.top_ranked for answer in counted),
+        "median_ms": median(waits),
+        "p99_ms": quantiles(waits, n=100, method="inclusive")[-1],
+    }
+
+
+def _medians(runs: Sequence[Figures]) -> Figures:
+    return {name: median(figures[name] for figures in runs) for name in runs[0]}

@@ -75,11 +75,11 @@ def conversations_of(rows: Iterable[Row]) -> list[list[Row]]:
     return [[row for _, row in group] for _, group in groups]
 
 
-def dealt(rows: Sequence[Row], conversations: int, prefix: str) -> list[Row]:
+def round_robin(rows: Sequence[Row], conversations: int, prefix: str) -> list[Row]:
     """The same turns, dealt in turn to so many conversations."""
     return [row._replace(conversation_id=f"{prefix}-{place % conversations}") for place, row in enumerate(rows)]
 
 
-def spread(items: Sequence[T], most: int) -> list[T]:
+def even_sample(items: Sequence[T], most: int) -> list[T]:
     """An even sample, since a corpus may be sorted by intent."""
     return list(items[:: -(-len(items) // most)])

@@ -1,1 +1,1 @@
-"""Tables of accuracy: trials that train and score a model, a resumable runner, and the tables in docs/."""
+"""Trials that train and score a model, and their saved results."""

@@ -9,13 +9,11 @@ from statistics import median
 
 import aiohttp
 
-from benchmarks.speed.bench import FEW_SHOT, Bench, Measured
-from benchmarks.speed.cache import Trained, cached
-from benchmarks.speed.costs import Cost, run
+from benchmarks.speed.bench import FEW_SHOT, Bench, Measured, Trained, cached
+from benchmarks.speed.costs import Cost, cpu_seconds, resident_megabytes, run
 from benchmarks.speed.driver import CONVERSATIONS
 from benchmarks.speed.peers.roster import install
-from benchmarks.speed.usage import cpu_seconds, resident_megabytes
-from benchmarks.speed.workload import Row, read_rows, spread
+from benchmarks.speed.workload import Row, even_sample, read_rows
 from harness.rasa_bot import STARTING_SECONDS, rasa_environment
 from harness.servers import LOOPBACK, Process, free_port, wait_until
 
@@ -54,26 +52,24 @@ def trained(bench: Bench) -> Trained:
 
 def section(bench: Bench) -> Measured:
     model, cost = trained(bench)
+    workload = bench.workload(FEW_SHOT)
     started = time.perf_counter()
     with RasaServer(model) as server:
         ready, processes = time.perf_counter() - started, [server.process.pid]
-        for task in (FEW_SHOT, "sgd"):
-            workload = bench.workload(task)
-            asyncio.run(_parse(server.address, workload.warm_up[:32], 1))
-            spent = cpu_seconds(processes)
-            answers = asyncio.run(_parse(server.address, workload.counted, CONVERSATIONS))
-            figures = {"rate": len(answers) / (cpu_seconds(processes) - spent)}
-            # It has not learnt sgd's intents, whose sentences only time it.
-            if task == FEW_SHOT and cost:
-                singles = asyncio.run(_parse(server.address, spread(workload.counted, _SINGLES), 1))
-                figures |= {
-                    "accuracy": workload.accuracy(intent for intent, _ in answers),
-                    "median_ms": 1000 * median(wait for _, wait in singles),
-                    "ready_seconds": ready,
-                    "megabytes": resident_megabytes(processes),
-                    "training_cpu_seconds": cost.cpu_seconds,
-                }
-            yield f"rasa/{task}", figures
+        asyncio.run(_parse(server.address, workload.warm_up[:32], 1))
+        spent = cpu_seconds(processes)
+        answers = asyncio.run(_parse(server.address, workload.counted, CONVERSATIONS))
+        rate = len(answers) / (cpu_seconds(processes) - spent)
+        singles = asyncio.run(_parse(server.address, even_sample(workload.counted, _SINGLES), 1))
+        figures = {
+            "rate": rate,
+            "accuracy": workload.accuracy(intent for intent, _ in answers),
+            "median_ms": 1000 * median(wait for _, wait in singles),
+            "ready_seconds": ready,
+            "megabytes": resident_megabytes(processes),
+            "training_cpu_seconds": cost and cost.cpu_seconds,
+        }
+    yield f"rasa/{FEW_SHOT}", figures
 
 
 async def _parse(address: str, rows: list[Row], connections: int) -> list[tuple[str, float]]:

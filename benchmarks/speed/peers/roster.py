@@ -8,12 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.speed.bench import FEW_SHOT, ONE_THREAD, TASKS, Bench, Measured
-from benchmarks.speed.cache import Trained, cached
+from benchmarks.speed.bench import FEW_SHOT, ONE_THREAD, TASKS, Bench, Measured, Trained, cached
 from benchmarks.speed.costs import Cost, run
-from benchmarks.speed.workload import read_rows, spread
-from benchmarks.trials.runner import ROOT
-from benchmarks.trials.trial import Figures
+from benchmarks.speed.workload import even_sample, read_rows
+from benchmarks.trials.results import ROOT, Figures
 
 _SINGLES = 200
 _WARM_UP_TEXTS = 32
@@ -27,7 +25,7 @@ class Peer(NamedTuple):
     own_environment: bool = False
 
 
-YARDSTICK = Peer("yardstick", "Yardstick", TASKS)
+BASELINE = Peer("onnx_int8", "int8 MiniLM", TASKS)
 PEERS = (
     Peer("fasttext", "fastText", TASKS, own_environment=True),
     Peer("tfidf", "TF-IDF + SVM", TASKS),
@@ -57,7 +55,7 @@ def measure(bench: Bench, peer: Peer, task: str) -> Figures:
     model, cost = trained(bench, peer, task)
     workload = bench.workload(task)
     texts, known = ([row.text for row in rows] for rows in (workload.counted, workload.warm_up))
-    job = {"texts": texts, "singles": spread(texts, _SINGLES), "warm_up": known[:_WARM_UP_TEXTS]}
+    job = {"texts": texts, "singles": even_sample(texts, _SINGLES), "warm_up": known[:_WARM_UP_TEXTS]}
     figures = _work(bench, peer, "time", model, job)[1]
     accuracy = workload.accuracy(figures.pop("answers"))
     return figures | {"accuracy": accuracy, "training_cpu_seconds": cost and cost.cpu_seconds}
@@ -69,7 +67,7 @@ def section(peers: tuple[Peer, ...], bench: Bench) -> Measured:
             yield f"{peer.name}/{task}", measure(bench, peer, task)
 
 
-yardstick, peers = partial(section, (YARDSTICK,)), partial(section, PEERS)
+baseline, peers = partial(section, (BASELINE,)), partial(section, PEERS)
 
 
 def _work(bench: Bench, peer: Peer, verb: str, model: Path, arguments: dict[str, Any]) -> tuple[Cost, Figures]:

@@ -9,10 +9,14 @@ from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 
 from benchmarks.speed.bench import CORPORA, FEW_SHOT
-from benchmarks.speed.page.rivals import PRODUCT, entries
-from benchmarks.trials.runner import Results
+from benchmarks.speed.tables import PRODUCT, systems
+from benchmarks.trials.results import Results
 
-_TITLES = {FEW_SHOT: "banking77, 10 examples an intent", CORPORA[0]: "banking77, whole", CORPORA[1]: "sgd, dialogues"}
+_TITLES = {
+    FEW_SHOT: "banking77, 10 examples per intent",
+    CORPORA[0]: "banking77, all training data",
+    CORPORA[1]: "sgd, dialogues",
+}
 _OURS, _THEIRS = "#c2410c", "#334155"
 # Where a name may go, in points from its dot, the best first.
 _PLACES = [(side, rise) for rise in (0, 9, -9, 18, -18, 27, -27) for side in (7, -7)]
@@ -23,9 +27,9 @@ def draw(results: Results, path: Path) -> None:
         figure = Figure(figsize=(8, 10))
         panels = figure.subplots(len(_TITLES), sharex=True, height_ratios=[8, 3, 3])
         figure.subplots_adjust(left=0.09, right=0.97, top=0.96, bottom=0.06, hspace=0.22)
-        rates = [results[entry.trial]["rate"] for task in _TITLES for entry in entries(results, task)] or [1000]
+        rates = [system.rate for task in _TITLES for system in systems(results, task)] or [1000]
         for axes, (task, title) in zip(panels, _TITLES.items(), strict=True):
-            axes.set(xscale="log", xlim=(min(rates) / 3, max(rates) * 3), ylabel="Accuracy, %")
+            axes.set(xscale="log", xlim=(min(rates) / 3, max(rates) * 3), ylabel="Accuracy gap, points")
             axes.set_title(title, loc="left", fontweight="bold")
             _panel(axes, results, task)
         panels[-1].xaxis.set_major_formatter("{x:,.0f}")
@@ -34,7 +38,7 @@ def draw(results: Results, path: Path) -> None:
 
 
 def _panel(axes: Axes, results: Results, task: str) -> None:
-    points = {title: (results[each]["rate"], 100 * results[each]["accuracy"]) for title, each in entries(results, task)}
+    points = {title: (rate, gap) for title, _, rate, gap in systems(results, task)}
     colours = {title: _OURS if title.startswith(PRODUCT) else _THEIRS for title in points}
     axes.grid(color="#e2e8f0")
     axes.spines[["top", "right"]].set_visible(False)

@@ -1,4 +1,7 @@
-"""The yardstick: MiniLM in ONNX Runtime, with fused operators and dynamic int8, on one thread."""
+"""The speed baseline: MiniLM in ONNX Runtime, with fused operators and dynamic int8, on one thread.
+
+Its head is logistic regression on the encoder as published. Fine-tuning would raise its accuracy at the same speed.
+"""
 
 import json
 import time
@@ -79,7 +82,7 @@ def _export(folder: Path) -> None:
     fused = optimize_model(str(fp32), "bert", bert.config.num_attention_heads, bert.config.hidden_size, fusions)
     counts = fused.get_fused_operator_statistics()
     if missed := [name for name in _FUSED if counts[name] < bert.config.num_hidden_layers]:
-        raise RuntimeError(f"ONNX Runtime did not fuse {missed}, so this yardstick would be too easy to beat")
+        raise RuntimeError(f"ONNX Runtime did not fuse {missed}, so this baseline would be too easy to beat")
     fused.save_model_to_file(str(fp32))
     quantize_dynamic(
         fp32,

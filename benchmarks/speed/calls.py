@@ -1,22 +1,32 @@
-"""A caller for each interface. Each raises if a turn is refused, since a refusal is quick."""
+"""Each way of calling the server, from one caller who waits for each answer.
+
+Every caller raises if a turn is refused, since a refusal is quick and would flatter the timing.
+"""
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from http import HTTPStatus
 from http.client import HTTPConnection
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from google.protobuf.json_format import MessageToJson, Parse
 from google.protobuf.message import Message
 
-from benchmarks.speed.driver import in_step, turn_of
-from benchmarks.speed.serving import Service
-from benchmarks.speed.workload import Row, conversations_of
+from benchmarks.speed.bench import Bench, Measured, longest, shuffled_dialogues
+from benchmarks.speed.driver import CONVERSATIONS, closed_loop, turn_of
+from benchmarks.speed.serving import Service, serving
+from benchmarks.speed.workload import Row, conversations_of, round_robin
+from benchmarks.trials.results import Figures
 from harness.servers import LOOPBACK
 from nlu_client import AsyncClient, Client, ClientError, Turn
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server.service.calls import SERVICE_NAME
+
+_TURNS, _LONG_TURNS, _LARGE_BATCH, _WARM_UP = 500, 50, 1000, 100
+
 
 Call = Callable[[Sequence[Row]], object]
 M = TypeVar("M", bound=Message)
@@ -74,7 +84,7 @@ class Callers(NamedTuple):
         }
 
     def stream(self, rows: Sequence[Row]) -> None:
-        in_step(self.service.address, rows, 1)
+        closed_loop(self.service.address, rows, 1)
 
     def _say(self, rows: Sequence[Row]) -> None:
         for turns in conversations_of(rows):
@@ -117,3 +127,38 @@ def _check_batch(response: pb.LabelBatchResponse) -> None:
 def _check_runs(runs: Iterable[Iterable[object]]) -> None:
     if errors := [result for results in runs for result in results if isinstance(result, ClientError)]:
         raise errors[0]
+
+
+def section(bench: Bench) -> Measured:
+    rows = shuffled_dialogues(bench)
+    unsent = iter(rows)
+
+    def fresh(count: int, purpose: str) -> list[Row]:
+        part = islice(unsent, bench.scaled(count))
+        return [row._replace(conversation_id=f"{purpose} {row.conversation_id}") for row in part]
+
+    with serving(bench.model(bench.dialogues), fresh(_WARM_UP, "")) as service, Callers.of(service) as callers:
+        for name, call in callers.by_turn().items():
+            yield f"call/{name}", _measure(service, call, fresh(_TURNS, name))
+        long = round_robin(longest(rows, bench.scaled(_LONG_TURNS)), 1, "long")
+        yield "call/`StreamTurns`, longest texts", _measure(service, callers.stream, long)
+        for name, call in callers.by_batch().items():
+            yield f"call/{name}, small", _measure(service, partial(_one_by_one, call), fresh(_TURNS // 2, name))
+            large = fresh(_LARGE_BATCH, name)
+            yield f"call/{name}, large", _measure(service, call, large) | {"each": len(large)}
+        stored = fresh(2 * _LARGE_BATCH, "stored")
+        closed_loop(service.address, stored, CONVERSATIONS)
+        one_of_each = list({row.conversation_id: row for row in stored}.values())
+        for name, call in callers.by_conversation().items():
+            yield f"call/{name}", _measure(service, call, one_of_each)
+
+
+def _measure(service: Service, call: Call, rows: Sequence[Row]) -> Figures:
+    with service.metered(len(rows)) as figures:
+        call(rows)
+    return figures | {"each": 1}
+
+
+def _one_by_one(call: Call, rows: Sequence[Row]) -> None:
+    for row in rows:
+        call([row])

@@ -1,1 +1,0 @@
-"""Results as the tables and the chart of docs/performance.md."""

@@ -1,0 +1,195 @@
+"""The trials behind docs/accuracy.md, and what is measured of each model.
+
+No setting follows from a corpus's name, except what its users would pass.
+"""
+
+import re
+import string
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from random import Random
+from statistics import fmean
+from typing import NamedTuple
+
+from benchmarks.trials.results import Figures
+from benchmarks.trials.trial import Subject, Trial, without_gate
+from nlu_data.results import Result, label_examples
+from nlu_data.scoring import calibration_error, confidence_bins, score
+from nlu_data.turns import OUT_OF_SCOPE, Conversation, Labeller
+from nlu_trainer.config import Settings
+from nlu_trainer.data.split import without_copies
+from nlu_trainer.recipe import MULTILINGUAL_ENCODER
+
+
+class Row(NamedTuple):
+    """A corpus, and others' accuracy on it."""
+
+    name: str
+    # The best published figure. The page says whose it is.
+    record: str = ""
+    # Whether the `accurate` preset is run too.
+    accurate: bool = False
+    settings: Settings | None = None
+
+    def has(self, peer: str) -> bool:
+        """The frozen encoder is English, and is left out of the dialogue acts."""
+        return peer != "frozen" or not self.settings
+
+
+_ACTS: Settings = {"closed_set": True}
+_MULTILINGUAL: Settings = {"bert": {"name": MULTILINGUAL_ENCODER}}
+_SCORES = (
+    "top_ranked_accuracy",
+    "in_scope_accuracy",
+    "in_scope_rejected_share",
+    "out_of_scope_recall",
+    "out_of_scope_auroc",
+    "bert_share",
+)
+
+PEERS = {"tfidf": "TF-IDF + SVM", "frozen": "Frozen MiniLM"}
+
+ROWS = (
+    Row("banking77", "94.8", accurate=True),
+    Row("banking77 10-shot", "89.8", accurate=True),
+    Row("banking77 5-shot", "84.0", accurate=True),
+    Row("clinc150", "97.8", accurate=True),
+    Row("clinc150 10-shot", "94.8", accurate=True),
+    Row("snips", "99.4", accurate=True),
+    Row("atis", "98.1", accurate=True),
+    Row("facebook_en", "99.3"),
+    Row("facebook_es", "97.7", settings=_MULTILINGUAL),
+    Row("facebook_th", "96.4", settings=_MULTILINGUAL),
+    Row("hint3_sofmattress", "73.6", accurate=True),
+    Row("sgd"),
+    Row("dailydialog", "87.5", settings=_ACTS),
+    Row("mrda", "92.4", settings=_ACTS),
+    Row("swda", "85.0", settings=_ACTS),
+)
+# One corpus of each kind is also scored on noisy text.
+DETAILED = ("banking77", "clinc150", "hint3_sofmattress", "sgd", "mrda")
+
+
+def in_scope(conversations: list[Conversation]) -> list[Conversation]:
+    """No model is shown what is out of scope: most users have no such examples."""
+    return [turns for turns in conversations if turns[0].intent != OUT_OF_SCOPE]
+
+
+def _trial(row: Row, preset: str) -> Trial:
+    corpus, _, shots = row.name.partition(" ")
+    return Trial(
+        f"{preset}/{row.name}",
+        corpus,
+        detailed_scores if preset == "fast" and row.name in DETAILED else standard_scores,
+        preset,
+        (row.settings or {},),
+        train_file=f"train_{shots.replace('-', '')}" if shots else "train",
+        # With a whole validation file it would no longer be few-shot.
+        validated=not shots,
+        prepare=in_scope,
+    )
+
+
+def trials() -> Sequence[Trial]:
+    return [
+        *(_trial(row, "fast") for row in ROWS),
+        *(_trial(row, "accurate") for row in ROWS if row.accurate),
+        *(
+            replace(_trial(row, "fast"), name=f"{peer}/{row.name}", peer=peer)
+            for peer in PEERS
+            for row in ROWS
+            if row.has(peer)
+        ),
+    ]
+
+
+def standard_scores(subject: Subject) -> Figures:
+    return _standard_scores(subject)[0]
+
+
+def detailed_scores(subject: Subject) -> Figures:
+    """Adds calibration, and accuracy on noisy text and with the context taken away."""
+    figures, results = _standard_scores(subject)
+    pipeline, test = subject.pipeline, subject.test
+    figures |= {"calibration": _calibration(results), "stripped": _accuracy(pipeline, distorted(test, stripped))}
+    if not pipeline.manifest.uses_context:
+        partial = label_examples(pipeline, distorted(test, first_half)).examples
+        figures["typo"] = _accuracy(pipeline, distorted(test, one_typo))
+        figures |= {"partial": _top_ranked(partial), "partial_calibration": _calibration(partial)}
+    elif pipeline.manifest.context_only_roles:
+        changes = [each for each in results if _changes_intent(each)]
+        figures["changes"] = _top_ranked(changes)
+        figures["changes_alone"] = _accuracy(pipeline, [[each.example] for each in changes])
+        figures["openings"] = _top_ranked(each for each in results if not each.position)
+        figures["without_bot"] = _accuracy(pipeline, [[turn for turn in turns if turn.intent] for turns in test])
+    return figures
+
+
+def _standard_scores(subject: Subject) -> tuple[Figures, list[Result]]:
+    results = label_examples(subject.pipeline, subject.test)
+    scores, examples = score(results), results.examples
+    figures = {name: getattr(scores, name) for name in _SCORES}
+    # Test texts, or whole dialogues, that are also in the training file could inflate the score.
+    unseen = set(map(id, without_copies(subject.test, subject.training)))
+    if len(unseen) < 0.99 * len(subject.test):
+        figures["without_overlap"] = _top_ranked(each for each in examples if id(each.conversation) in unseen)
+    if scores.bert_share < 1:
+        ungated = label_examples(without_gate(subject.pipeline), subject.test).examples
+        pairs = zip(examples, ungated, strict=True)
+        accepted = [gated.served != OUT_OF_SCOPE for gated, bert in pairs if bert.served == OUT_OF_SCOPE]
+        figures |= {"without_gate": _top_ranked(ungated), "let_through": fmean(accepted) if accepted else None}
+    return figures, examples
+
+
+def _changes_intent(result: Result) -> bool:
+    earlier = [turn.intent for turn in result.before() if turn.intent]
+    return bool(earlier) and earlier[-1] != result.truth
+
+
+def _accuracy(labeller: Labeller, conversations: list[Conversation]) -> float:
+    return _top_ranked(label_examples(labeller, conversations).examples)
+
+
+def _top_ranked(results: Iterable[Result]) -> float:
+    return fmean(each.top_ranked == each.truth for each in results if each.in_scope)
+
+
+def _calibration(results: Iterable[Result]) -> float | None:
+    """Expected calibration error of the top-ranked intent on in-scope turns. `evaluate` also counts rejections."""
+    ranked = (
+        each._replace(answer=each.label._replace(intent=each.top_ranked, confidence=each.label.ranking[0][1]))
+        for each in results
+        if each.in_scope and each.label.ranking
+    )
+    return calibration_error(confidence_bins(ranked))
+
+
+# Noise for test text. It shares no code with training's augmentation, so that a model cannot have learnt its habits.
+
+
+def stripped(text: str) -> str:
+    return re.sub(r"[!-/:-@\[-`{-~¿¡\u2010-\u2027]", "", text.lower())
+
+
+def one_typo(text: str) -> str:
+    """In any word of four letters or more, any letter is dropped, swapped with the next, replaced or added."""
+    random = Random(text)
+    words = list(re.finditer(r"[^\W\d_]{4,}", text))
+    if not words:
+        return text
+    word = random.choice(words)
+    kind, letter = random.randrange(4), random.choice(string.ascii_lowercase)
+    at = random.randrange(word.start(), word.end() - (kind == 0))
+    if kind == 0:
+        return text[:at] + text[at + 1] + text[at] + text[at + 2 :]
+    return text[:at] + ("", letter, letter + text[at])[kind - 1] + text[at + 1 :]
+
+
+def first_half(text: str) -> str:
+    words = text.split()
+    return " ".join(words[: -(-len(words) // 2)])
+
+
+def distorted(conversations: list[Conversation], distort: Callable[[str], str]) -> list[Conversation]:
+    """A turn of which nothing would be left stays as it is."""
+    return [[turn._replace(text=distort(turn.text).strip() or turn.text) for turn in turns] for turns in conversations]
