@@ -17,7 +17,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nlu_data.labelling.file import label_file
-from nlu_data.turns import Label, Refusal, Run
+from nlu_data.turns import Label, Refusal, Run, Turn
 
 VECTOR_BYTES = 1536
 
@@ -25,10 +25,14 @@ VECTOR_BYTES = 1536
 class StandIn:
     window = 16
     roles = ()
+    call_turns = 128
 
     def __init__(self, turns: int, look_ahead: bool) -> None:
         self._turns = turns
         self._reach = self.window - 1 if look_ahead else 0
+
+    def problem(self, turn: Turn) -> str | None:
+        return None
 
     def label_runs(self, runs: Sequence[Run], ranking_size: int) -> list[list[Label | Refusal]]:
         for run in runs:
@@ -88,9 +92,9 @@ def main() -> None:
         out = Path(name, f"labelled{options.out}")
         started = time.process_time()
         labeller = StandIn(turns, options.look_ahead)
-        tally = label_file(labeller, source, out, advance=advance, look_ahead=options.look_ahead)
+        stats = label_file(labeller, source, out, advance=advance, look_ahead=options.look_ahead)
     seconds = time.process_time() - started
-    print(f"Written: {tally.rows:,} rows, {tally.errors} errors, peak {peak_megabytes()} MB, {seconds:.0f} CPU seconds")
+    print(f"Written: {stats.rows:,} rows, {stats.errors} errors, peak {peak_megabytes()} MB, {seconds:.0f} CPU seconds")
 
 
 if __name__ == "__main__":

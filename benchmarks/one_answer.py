@@ -19,7 +19,8 @@ from typing import NamedTuple
 from harness.servers import CLI, Redis, Server
 from harness.triton import Triton
 from nlu_client import AsyncClient, Prediction
-from nlu_data.readers.rows import Row, read_rows
+from nlu_data.readers.records import Row
+from nlu_data.readers.rows import read_rows
 from nlu_server.model.manifest import Manifest
 
 TOLERANCE = 0.001

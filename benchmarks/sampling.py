@@ -22,11 +22,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
-from nlu_data.active_learning.ngrams import Vectors, spelling_vectors
+from nlu_data.active_learning.ngrams import Vectors, ngram_vectors
 from nlu_data.active_learning.select import Encode
-from nlu_data.active_learning.sheet import Request, sample_file
+from nlu_data.active_learning.sheet import SampleOptions, sample_file
 from nlu_data.corpus import read_conversations
-from nlu_data.turns import Example, Label, Refusal, Run
+from nlu_data.turns import Example, Label, Refusal, Run, Turn
 from nlu_trainer.fit.pretrained import FrozenEncoder
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -50,6 +50,7 @@ class Learner:
 
     window = 1
     roles = ()
+    call_turns = 128
 
     def __init__(self, examples: Sequence[Example], encode: Encode) -> None:
         self._encode = encode
@@ -60,6 +61,9 @@ class Learner:
         """Accuracy with each intent weighted alike."""
         answers = self._head.predict(self._encode([each.text for each in examples]))
         return 100 * float(balanced_accuracy_score([each.intent for each in examples], answers))
+
+    def problem(self, turn: Turn) -> str | None:
+        return None
 
     def label_runs(self, runs: Sequence[Run], ranking_size: int) -> list[list[Label | Refusal]]:
         answers: list[list[Label | Refusal]] = []
@@ -79,9 +83,9 @@ def rounds(method: str, pool: list[Example], encode: Encode, seed: int, folder: 
         if method == "At random":
             picked = pool[: len(picked) + count]
         else:
-            request = Request(count, labelled=[_save(folder / "done.jsonl", picked)] if picked else [], seed=seed)
+            request = SampleOptions(count, labelled=[_save(folder / "done.jsonl", picked)] if picked else [], seed=seed)
             model = learners[-1] if learners and "--model" in method else None
-            by = encode if model or "--encoder" in method else spelling_vectors
+            by = encode if model or "--encoder" in method else ngram_vectors
             picked += [pool[pick.position - 1] for pick in sample_file(source, sheet, request, model, by).picks]
         learners.append(Learner(picked, encode))
     return learners

@@ -1,1 +1,4 @@
-"""Rows and turns, the files that hold them, and batch labelling and scoring over any labeller."""
+"""Reads users' files, labels and scores their rows with any `Labeller`, and writes the results.
+
+`turns.py` has the shared types, and `file_formats.py` lists every reader and writer. This package loads no model.
+"""

@@ -1,4 +1,4 @@
-"""Progress and messages, on standard error."""
+"""The commands' progress bar and closing summaries, on standard error."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from nlu_data.excerpts import name_some
-from nlu_data.labelling.tally import Tally
+from nlu_data.labelling.stats import LabellingStats
 from nlu_data.terminal import open_console, percent, printable, say, table
 
 # Scoring needs NumPy, which labelling through a server does not.
@@ -20,7 +20,7 @@ _NAMES_SHOWN = 10
 
 @contextmanager
 def progress(count_rows: Callable[[], int | None], wanted: bool = True) -> Iterator[Callable[[int], None]]:
-    """Show a bar if standard error is a terminal, and give the function that moves it on by some rows."""
+    """Show a bar if standard error is a terminal, and yield a function that advances it by a number of rows."""
     console = open_console(stderr=True)
     if not (wanted and console.file.isatty()):
         yield lambda _: None
@@ -33,40 +33,40 @@ def progress(count_rows: Callable[[], int | None], wanted: bool = True) -> Itera
         yield lambda rows: bar.advance(task, rows)
 
 
-def show_tally(tally: Tally) -> None:
-    """Say on standard error what became of a file's rows."""
+def show_stats(stats: LabellingStats) -> None:
+    """Print the summary of `nlu-cli label`."""
     console = open_console(stderr=True)
-    labelled = tally.intents.total()
+    labelled = stats.intents.total()
     if labelled:
         counts = table("Intent", "Rows", "Share")
-        for intent, count in tally.intents.most_common():
+        for intent, count in stats.intents.most_common():
             counts.add_row(printable(intent, console), f"{count:,}", percent(count / labelled))
         console.print(counts)
     say(
         console,
-        f"Rows: {tally.rows:,} read, {labelled:,} labelled, {tally.context_only:,} context only, "
-        f"{tally.errors:,} failed.",
+        f"Rows: {stats.rows:,} read, {labelled:,} labelled, {stats.context_only:,} context only, "
+        f"{stats.errors:,} failed.",
     )
-    if tally.truncated:
-        say(console, f"Rows too long for the model, and read from their start and end: {tally.truncated:,}.")
-    if tally.relabelled:
-        say(console, f"Rows whose earlier predicted_intent and confidence were replaced: {tally.relabelled:,}.")
-    _show_unknown_speakers(console, tally.unknown_speakers)
-    for error in tally.first_errors:
+    if stats.truncated:
+        say(console, f"Rows too long for the model, and read from their start and end: {stats.truncated:,}.")
+    if stats.relabelled:
+        say(console, f"Rows whose earlier predicted_intent and confidence were replaced: {stats.relabelled:,}.")
+    _show_unknown_speakers(console, stats.unknown_speakers)
+    for error in stats.first_errors:
         say(console, error)
-    if more := tally.errors - len(tally.first_errors):
+    if more := stats.errors - len(stats.first_errors):
         say(console, f"... and {more:,} more: see each row's `error`.")
 
 
 def show_notes(notes: Iterable[str]) -> None:
-    """Say each on standard error."""
+    """Print each note on a line of standard error."""
     console = open_console(stderr=True)
     for note in notes:
         say(console, note)
 
 
 def show_mismatches(evaluation: "Evaluation") -> None:
-    """Say on standard error where the data does not fit the model."""
+    """Print where the evaluation data does not fit the model."""
     console = open_console(stderr=True)
     for heading, counts in {
         "Counted as wrong, because the model has no such intent": evaluation.unknown_intents,

@@ -1,4 +1,4 @@
-"""How many cores this process may really use."""
+"""Counts the CPU cores that this process may use."""
 
 import math
 import os

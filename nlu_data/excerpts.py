@@ -1,22 +1,22 @@
-"""Users' text, made short and harmless enough to show."""
+"""Shortens and sanitizes users' text for messages and reports."""
 
 import re
 from collections.abc import Sequence
 
-# Control characters, those that reverse the text after them, and halves of characters, which UTF-8 cannot hold.
-_STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# These are control characters, bidirectional overrides, and lone surrogates, which UTF-8 cannot encode.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _BREAKS = re.compile("[\t\r\n]+")
 
 
-def excerpt(text: str, most: int) -> str:
-    """One line of at most `most` characters. The middle goes, since long names often differ only at their ends."""
-    line = _STEERING.sub(lambda found: ascii(found[0])[1:-1], _BREAKS.sub(" ", text))
-    if len(line) <= most:
+def excerpt(text: str, limit: int) -> str:
+    """Return one line of at most `limit` characters. The middle is cut, since long names often differ at the end."""
+    line = _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], _BREAKS.sub(" ", text))
+    if len(line) <= limit:
         return line
-    end = most // 3
-    return f"{line[: most - end - 1]}…{line[-end:]}"
+    end = limit // 3
+    return f"{line[: limit - end - 1]}…{line[-end:]}"
 
 
-def name_some(names: Sequence[str], most: int = 20, joint: str = ", ") -> str:
-    """The first `most`, and how many more there are."""
-    return joint.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def name_some(names: Sequence[str], limit: int = 20, separator: str = ", ") -> str:
+    """List the first `limit` names, and say how many more there are."""
+    return separator.join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")

@@ -1,4 +1,4 @@
-"""Each labelled example with the answer that a labeller gave it."""
+"""Runs a labeller over labelled examples, and pairs each example with its answer."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nlu_data.errors import DataError
 from nlu_data.labelling.batch import ALL_INTENTS, Answer, label_chunks
 from nlu_data.labelling.chunks import full_chunks
-from nlu_data.readers.rows import Row
+from nlu_data.readers.records import Row
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example, Label, Labeller
 
 # Whole rankings of 150 intents would take over a gigabyte for 100,000 examples.
@@ -20,7 +20,7 @@ _NO_LABEL = Label(None)
 
 
 class Result(NamedTuple):
-    """A turn that has a true intent, and its answer."""
+    """An example and the model's answer. `truth` is the true intent, and `served` is the predicted one."""
 
     conversation: Conversation
     position: int
@@ -60,11 +60,11 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True)
 class Results:
-    # In the order of the conversations, and never empty.
+    # These are in the order of the conversations, and there is at least one.
     examples: list[Result]
-    # Those that the model was trained on. Empty if it answered no turn.
+    # The intents that the model was trained on. It is empty if the model answered no turn.
     intents: frozenset[str]
-    # Turns, labelled or not, by the name of a speaker who has none of the model's roles.
+    # The number of turns, labelled or not, of each speaker who has none of the model's roles.
     unknown_speakers: dict[str, int]
 
     def is_unknown(self, intent: str) -> bool:
@@ -75,9 +75,28 @@ class Results:
 def label_examples(
     labeller: Labeller, conversations: Iterable[Conversation], advance: Callable[[int], None] = lambda _: None
 ) -> Results:
-    """Label every turn as `nlu-cli label` would, and keep the answers of those that have an intent.
+    """Label every turn as `nlu-cli label` would, and keep the answers for the turns that have a true intent.
 
-    A ranking is cut to its first `RANKING_KEPT`. `advance` is told how many more turns are done.
+    Args:
+        labeller: A model, such as a `Pipeline` or a `RemoteLabeller`.
+        conversations: Lists of `Example`, as `read_conversations` returns. A turn with no intent is only context.
+        advance: Called with the number of turns just finished, for a progress bar.
+
+    Returns:
+        The results, with each ranking cut to its first `RANKING_KEPT` intents. A turn that the model refuses has a
+        `Refusal` as its answer, and counts as wrong.
+
+    Raises:
+        DataError: No turn has an intent.
+
+    Example:
+        >>> from nlu_data.turns import Example
+        >>> from nlu_server.pipeline import Pipeline
+        >>> conversation = [Example("Shall I book it?", "bot", None), Example("Yes, please", "user", "confirm")]
+        >>> results = label_examples(Pipeline.load("model"), [conversation])
+        >>> [(each.example.text, each.truth) for each in results.examples]
+        [('Yes, please', 'confirm')]
+        >>> mistakes = [each for each in results.examples if not each.right]
     """
     conversations = list(conversations)
     places = ((turns, position) for turns in conversations for position in range(len(turns)))

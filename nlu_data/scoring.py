@@ -14,50 +14,6 @@ from nlu_data.turns import OUT_OF_SCOPE, Conversation, Label, Labeller, Refusal
 _BINS = 15
 
 
-class Bin(NamedTuple):
-    """The answers whose confidence is from `low` to `high`, with their mean confidence."""
-
-    low: float
-    high: float
-    examples: int
-    confidence: float
-    accuracy: float
-
-
-def confidence_bins(results: Iterable[Result]) -> list[Bin]:
-    """Sort the answers into bins of equal width, and return those that are not empty."""
-    members: defaultdict[int, list[Result]] = defaultdict(list)
-    for each in results:
-        if each.served:
-            members[min(int(each.label.confidence * _BINS), _BINS - 1)].append(each)
-    return [
-        Bin(
-            low=position / _BINS,
-            high=(position + 1) / _BINS,
-            examples=len(found),
-            confidence=fmean(each.label.confidence for each in found),
-            accuracy=fmean(each.right for each in found),
-        )
-        for position, found in sorted(members.items())
-    ]
-
-
-def calibration_error(bins: Sequence[Bin]) -> float | None:
-    """The gap between confidence and accuracy, with each bin weighed by its share of the examples."""
-    gaps = [abs(each.confidence - each.accuracy) for each in bins]
-    return fmean(gaps, [each.examples for each in bins]) if bins else None
-
-
-def scope_auroc(results: Sequence[Result]) -> float | None:
-    """The chance that an in-scope example has a higher scope score than one that is out of scope. A tie is half."""
-    inside = [each.label.scope_score for each in results if each.served and each.in_scope]
-    outside = np.sort([each.label.scope_score for each in results if each.served and not each.in_scope])
-    if not inside or not len(outside):
-        return None
-    beaten = np.searchsorted(outside, inside, "left") + np.searchsorted(outside, inside, "right")
-    return float(beaten.mean() / (2 * len(outside)))
-
-
 @dataclass(frozen=True)
 class IntentScore:
     precision: float
@@ -69,7 +25,7 @@ class IntentScore:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Shares run from 0 to 1. A figure is None if there are no examples of the kind that it needs."""
+    """A model's metrics. Shares run from 0 to 1, and are None if there are no examples of the kind that they need."""
 
     examples: int
     accuracy: float
@@ -90,11 +46,11 @@ class Evaluation:
     unknown_intents: dict[str, int]
     refusals: dict[str, int]
     context_only_speakers: dict[str, int]
-    # Turns, labelled or not, by the name of a speaker who has none of the model's roles.
+    # The number of turns, labelled or not, of each speaker who has none of the model's roles.
     unknown_speakers: dict[str, int]
 
 
-# The shares of an `Evaluation`, as people read them.
+# The display name of each metric in an `Evaluation`.
 FIGURE_NAMES = {
     "accuracy": "Accuracy",
     "macro_f1": "Macro-F1",
@@ -109,17 +65,40 @@ FIGURE_NAMES = {
 }
 
 
+class Bin(NamedTuple):
+    """The answers whose confidence is from `low` to `high`, with their mean confidence."""
+
+    low: float
+    high: float
+    examples: int
+    confidence: float
+    accuracy: float
+
+
 def evaluate(
     labeller: Labeller, conversations: Iterable[Conversation], advance: Callable[[int], None] = lambda _: None
 ) -> Evaluation:
-    """Label every turn as `nlu-cli label` would, and score those that have an intent.
-
-    `advance` is told how many more turns are done.
-    """
+    """Label the conversations and score the answers. The arguments and errors are those of `label_examples`."""
     return score(label_examples(labeller, conversations, advance))
 
 
 def score(results: Results) -> Evaluation:
+    """Compute the metrics that `nlu-cli evaluate` prints.
+
+    Args:
+        results: What `label_examples` returned.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from nlu_data.corpus import read_conversations
+        >>> from nlu_data.results import label_examples
+        >>> from nlu_server.pipeline import Pipeline
+        >>> conversations = read_conversations([Path("examples/restaurant/test.csv")])
+        >>> evaluation = score(label_examples(Pipeline.load("model"), conversations))
+        >>> 0 < evaluation.accuracy <= 1
+        True
+        >>> worst_intent = min(evaluation.intents, key=lambda intent: evaluation.intents[intent].f1)
+    """
     examples = results.examples
     intents = _intent_scores(examples)
     in_scope = [each for each in examples if each.in_scope]
@@ -143,6 +122,40 @@ def score(results: Results) -> Evaluation:
         ),
         unknown_speakers=results.unknown_speakers,
     )
+
+
+def confidence_bins(results: Iterable[Result]) -> list[Bin]:
+    """Sort the answers into bins of equal width, and return those that are not empty."""
+    members: defaultdict[int, list[Result]] = defaultdict(list)
+    for each in results:
+        if each.served:
+            members[min(int(each.label.confidence * _BINS), _BINS - 1)].append(each)
+    return [
+        Bin(
+            low=position / _BINS,
+            high=(position + 1) / _BINS,
+            examples=len(found),
+            confidence=fmean(each.label.confidence for each in found),
+            accuracy=fmean(each.right for each in found),
+        )
+        for position, found in sorted(members.items())
+    ]
+
+
+def calibration_error(bins: Sequence[Bin]) -> float | None:
+    """Return the expected calibration error: the gap between confidence and accuracy, weighted by bin size."""
+    gaps = [abs(each.confidence - each.accuracy) for each in bins]
+    return fmean(gaps, [each.examples for each in bins]) if bins else None
+
+
+def scope_auroc(results: Sequence[Result]) -> float | None:
+    """The chance that an in-scope example has a higher scope score than one that is out of scope. A tie is half."""
+    inside = [each.label.scope_score for each in results if each.served and each.in_scope]
+    outside = np.sort([each.label.scope_score for each in results if each.served and not each.in_scope])
+    if not inside or not len(outside):
+        return None
+    beaten = np.searchsorted(outside, inside, "left") + np.searchsorted(outside, inside, "right")
+    return float(beaten.mean() / (2 * len(outside)))
 
 
 def _intent_scores(results: Sequence[Result]) -> dict[str, IntentScore]:

@@ -1,4 +1,4 @@
-"""A temporary database, for what must be remembered and need not fit in memory."""
+"""A temporary SQLite database, for state that may not fit in memory."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,28 +10,30 @@ from nlu_data.errors import UserError
 Value = str | bytes | int | None
 
 
-class Scratch:
+class TemporaryDatabase:
+    """A private database, created with one table from a definition such as "name (id TEXT, value BLOB)"."""
+
     def __init__(self, table: str) -> None:
         # With no name, SQLite uses a file that vanishes however the process ends.
         self._database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-        self.run("PRAGMA journal_mode = OFF")
-        self.run(f"CREATE TABLE {table}")
-        # Never committed, since nobody else reads it: pages are then written only when the cache is full.
-        self.run("BEGIN")
+        self.execute("PRAGMA journal_mode = OFF")
+        self.execute(f"CREATE TABLE {table}")
+        # The transaction is never committed, so pages are written to disk only when SQLite's cache is full.
+        self.execute("BEGIN")
 
-    def run(self, statement: str, *values: Value) -> list[Any]:
-        with _needing_room():
+    def execute(self, statement: str, *values: Value) -> list[Any]:
+        with _explain_full_disk():
             return self._database.execute(statement, values).fetchall()
 
     def stream(self, query: str) -> Iterator[Any]:
         """Yield the results one at a time, for when there are too many to hold."""
-        with _needing_room():
-            # Not `yield from`, which would close the cursor of a database that may be closed already.
+        with _explain_full_disk():
+            # `yield from` would close the cursor of a database that may be closed already.
             for result in self._database.execute(query):  # noqa: UP028
                 yield result
 
-    def run_each(self, statement: str, rows: Iterable[Sequence[Value]]) -> None:
-        with _needing_room():
+    def execute_many(self, statement: str, rows: Iterable[Sequence[Value]]) -> None:
+        with _explain_full_disk():
             self._database.executemany(statement, rows)
 
     def close(self) -> None:
@@ -39,7 +41,7 @@ class Scratch:
 
 
 @contextmanager
-def _needing_room() -> Iterator[None]:
+def _explain_full_disk() -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:

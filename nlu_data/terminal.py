@@ -1,11 +1,11 @@
-"""Words and figures for a terminal, where nothing from a user's file may act as markup or steer it."""
+"""Formats text and tables for a terminal, so that nothing from a user's file acts as markup or a control code."""
 
 from rich.console import Console
 from rich.table import Column, Table
 
 
 def open_console(stderr: bool = False) -> Console:
-    # Labels and names come from users' files: `[red]` and `:smile:` are just what they are called.
+    # Labels and names come from users' files, so `[red]` and `:smile:` must be printed literally.
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
@@ -19,7 +19,7 @@ def table(first: str, *numbers: str) -> Table:
 
 
 def printable(name: str, console: Console) -> str:
-    """Escape what would steer the terminal, and what its encoding lacks."""
+    """Escape control characters, and characters that the terminal's encoding lacks."""
     shown = name if name.isprintable() else repr(name)
     return shown.encode(console.encoding, "backslashreplace").decode(console.encoding)
 
@@ -29,5 +29,5 @@ def percent(share: float | None) -> str:
 
 
 def points(difference: float) -> str:
-    """A difference of two shares, in percentage points."""
+    """Format a difference of two shares in percentage points."""
     return f"{100 * difference:+z.1f}"

@@ -1,4 +1,4 @@
-"""Turns, examples and labels, and the interface of anything that labels them."""
+"""The types that all packages share: turns, examples, labels, and the `Labeller` protocol."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 OUT_OF_SCOPE = "out_of_scope"
 
-# Those who answer the user. Their turns are what a model reads as context.
+# These speakers answer the user, and a model reads their turns as context.
 ANSWERING_SPEAKERS = frozenset(("agent", "assistant", "bot", "system", "tool"))
 # No city, address or date is one of these, so they show that a column holds speakers.
 _USUAL_ROLES = ANSWERING_SPEAKERS.union(
@@ -41,7 +41,25 @@ class Turn:
 
 
 class Label(NamedTuple):
-    """A model's answer for one turn. `intent` is None for a turn that is context only."""
+    """A model's answer for one turn.
+
+    Attributes:
+        intent: The predicted intent, `OUT_OF_SCOPE` if none fits, or None for a turn that is context only.
+        confidence: From 0 to 1, the probability that `intent` is the right one of the trained intents. For
+            `OUT_OF_SCOPE` it shows how far past the threshold the turn is.
+        ranking: The likeliest trained intents, each with its probability, best first.
+        scope_score: From 0 to 1, where higher is more surely in scope.
+        used_bert: Whether the BERT encoder ran for this turn.
+        truncated: Whether the text was too long, so that the model read only its start and its end.
+        unknown_speaker: Whether the speaker has none of the roles that the model was trained with.
+
+    Example:
+        >>> from nlu_server.local import LocalModel
+        >>> label = LocalModel("model").label("A table for two, please")
+        >>> label.intent is not None and 0 <= label.confidence <= 1
+        True
+        >>> best_intent, probability = label.ranking[0]
+    """
 
     intent: str | None
     confidence: float = 0.0
@@ -53,7 +71,17 @@ class Label(NamedTuple):
 
 
 class Refusal(NamedTuple):
-    """Why a turn could not be labelled. Such a turn is never context."""
+    """The answer for an invalid turn in a batch, in place of a `Label`. A refused turn is never context.
+
+    Attributes:
+        message: Why the turn was refused, such as that it is blank or over a limit.
+
+    Example:
+        >>> from nlu_server.local import LocalModel
+        >>> answers = LocalModel("model").label_texts(["A table for two, please", " "])
+        >>> [isinstance(answer, Refusal) for answer in answers]
+        [False, True]
+    """
 
     message: str
 
@@ -78,6 +106,16 @@ class Labeller(Protocol):
     def roles(self) -> Sequence[str]:
         """The speakers that the model was trained with."""
 
+    @property
+    def call_turns(self) -> int:
+        """How many turns of a file to pass to one `label_runs` call.
+
+        It must not depend on the number of cores, because the batch size affects the last digits of a confidence.
+        """
+
+    def problem(self, turn: Turn) -> str | None:
+        """Return why `label_runs` would refuse the turn, or None if it would accept it."""
+
     def label_runs(self, runs: Sequence[Run], ranking_size: int) -> list[list[Label | Refusal]]:
         """Answer each turn of each run, ranking at most `ranking_size` intents."""
 
@@ -87,7 +125,7 @@ def count_intents(conversations: Iterable[Conversation]) -> Counter[str]:
 
 
 def plain_wording(text: str) -> str:
-    """Equal for texts that differ only by letter case and spacing."""
+    """Normalize a text, so that texts which differ only by letter case and spacing are equal."""
     return " ".join(text.casefold().split())
 
 

@@ -1,1 +1,1 @@
-"""Chooses the turns that are most worth labelling."""
+"""Active learning for `nlu-cli sample`: selects the turns that are most worth labelling. Start at `sheet.py`."""

@@ -1,4 +1,4 @@
-"""Vectors from spelling alone: TF-IDF of runs of characters, which needs no model and no spaces between words."""
+"""Hashed TF-IDF vectors of character n-grams, which need no model and no spaces between words."""
 
 from collections.abc import Sequence
 
@@ -9,34 +9,35 @@ from nlu_data.turns import plain_wording
 
 Vectors = NDArray[np.float32]
 
-_SIZE = 1024
-_RUN_LENGTHS = (2, 3, 4, 5)
+_DIMENSIONS = 1024
+_NGRAM_LENGTHS = (2, 3, 4, 5)
 _CHARACTERS_READ = 300
 _HASH_BITS = 24
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def spelling_vectors(texts: Sequence[str]) -> Vectors:
-    """Unit vectors that compare only within one call, since a run's weight depends on how many texts have it."""
+def ngram_vectors(texts: Sequence[str]) -> Vectors:
+    """Return a unit vector for each text. Only vectors of one call are comparable, since the IDF comes from `texts`."""
     padded = [f" {plain_wording(text[:_CHARACTERS_READ])} " for text in texts]
     codes = np.frombuffer("".join(padded).encode("utf-32-le", "replace"), "<u4").astype(np.uint64)
-    owners = np.repeat(np.arange(len(texts)), [len(text) for text in padded])
-    vectors = np.zeros((len(texts), _SIZE), np.float32)
-    hashes = codes * _MIXER
-    for length in _RUN_LENGTHS:
-        hashes = (hashes[:-1] + codes[length - 1 :]) * _MIXER
-        within = owners[: len(hashes)] == owners[length - 1 :]
-        runs = (hashes[within] >> np.uint64(64 - _HASH_BITS)).astype(np.int64)
-        pairs, counts = np.unique(owners[length - 1 :][within] << _HASH_BITS | runs, return_counts=True)
-        rows, runs = np.divmod(pairs, 1 << _HASH_BITS)
-        _, which, spread = np.unique(runs, return_inverse=True, return_counts=True)
-        weights = (1 + np.log(counts)) * (1 + np.log(len(texts) / spread[which]))
-        # With signs, runs that share a dimension cancel out on average.
-        signs = np.where(runs & _SIZE, 1, -1)
-        np.add.at(vectors, (rows, runs % _SIZE), (signs * weights).astype(np.float32))
-    return unit(vectors)
+    text_indices = np.repeat(np.arange(len(texts)), [len(text) for text in padded])
+    vectors = np.zeros((len(texts), _DIMENSIONS), np.float32)
+    hashes = codes * _HASH_MULTIPLIER
+    for length in _NGRAM_LENGTHS:
+        hashes = (hashes[:-1] + codes[length - 1 :]) * _HASH_MULTIPLIER
+        within = text_indices[: len(hashes)] == text_indices[length - 1 :]
+        ngrams = (hashes[within] >> np.uint64(64 - _HASH_BITS)).astype(np.int64)
+        pairs, counts = np.unique(text_indices[length - 1 :][within] << _HASH_BITS | ngrams, return_counts=True)
+        rows, ngrams = np.divmod(pairs, 1 << _HASH_BITS)
+        _, inverse, document_frequency = np.unique(ngrams, return_inverse=True, return_counts=True)
+        weights = (1 + np.log(counts)) * (1 + np.log(len(texts) / document_frequency[inverse]))
+        # Signed feature hashing makes n-grams that share a dimension cancel out on average.
+        signs = np.where(ngrams & _DIMENSIONS, 1, -1)
+        np.add.at(vectors, (rows, ngrams % _DIMENSIONS), (signs * weights).astype(np.float32))
+    return normalize(vectors)
 
 
-def unit(vectors: Vectors) -> Vectors:
+def normalize(vectors: Vectors) -> Vectors:
+    """Scale each row to unit length, in place."""
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     return vectors

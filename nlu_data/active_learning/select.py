@@ -1,4 +1,4 @@
-"""Selects the turns to label: a diverse set, of all turns at first, and of the most uncertain once there is a model."""
+"""Selects the turns to label: by diversity, and with a model by diversity among the most uncertain."""
 
 import hashlib
 import heapq
@@ -9,29 +9,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nlu_data.active_learning.ngrams import Vectors, unit
+from nlu_data.active_learning.coverage import BLOCK_SIZE, pick_representatives
+from nlu_data.active_learning.ngrams import Vectors, normalize
 from nlu_data.labelling.batch import Answer
-from nlu_data.labelling.context import Histories
-from nlu_data.readers.rows import Row
+from nlu_data.labelling.context import HistoryCache
+from nlu_data.readers.records import Row
 from nlu_data.turns import OUT_OF_SCOPE, Label, Turn, plain_wording
-
-# Every pair in a block is compared, which takes 256 MB at this size.
-BLOCK = 8192
 
 Encode = Callable[[Sequence[str]], Vectors]
 
-# The least sure turns crowd around a few confusions, so the picks are spread over this many times their number.
+# Uncertain turns cluster around a few confusions, so the picks are spread over a pool this many times their number.
 _CANDIDATES_PER_PICK = 8
-# In a small file that would take in turns that the model is sure of.
-_UNSURE_SHARE = 0.25
-_WEIGHT_OF_TURN_BEFORE = 0.5
+# The pool is also limited to this share of the shortlist, or in a small file it would include confident turns.
+_UNCERTAIN_SHARE = 0.25
+_PREVIOUS_TURN_WEIGHT = 0.5
 
 
-class Wording(NamedTuple):
-    """A turn and the one before it. "Yes" after two questions is two things to label, and after one only one."""
+class TextPair(NamedTuple):
+    """A turn's text and the text before it, which together identify a duplicate: "yes" depends on the question."""
 
     text: str
-    before: str = ""
+    previous: str = ""
 
     @property
     def key(self) -> bytes:
@@ -46,13 +44,13 @@ class Candidate(NamedTuple):
     label: Label
 
     @property
-    def wording(self) -> Wording:
-        return Wording(self.row.text, self.context[-1].text if self.context else "")
+    def pair(self) -> TextPair:
+        return TextPair(self.row.text, self.context[-1].text if self.context else "")
 
 
 def with_context(answered: Iterable[tuple[Row, Answer]], turns: int) -> Iterator[Candidate]:
-    """Give each accepted row the last accepted `turns` of its conversation."""
-    with closing(Histories()) as histories:
+    """Yield each accepted row as a candidate, with the last `turns` accepted turns of its conversation."""
+    with closing(HistoryCache()) as histories:
         for position, (row, answer) in enumerate(answered, start=1):
             if not isinstance(answer, Label):
                 continue
@@ -63,15 +61,49 @@ def with_context(answered: Iterable[tuple[Row, Answer]], turns: int) -> Iterator
             yield Candidate(row, position, context, answer)
 
 
-def sureness(label: Label) -> float:
-    """How far the answer is ahead of the next best, from 0 to 1."""
+def select_candidates(
+    candidates: Iterable[Candidate],
+    count: int,
+    encode: Encode,
+    labelled: Sequence[TextPair],
+    by_uncertainty: bool,
+    seed: int,
+) -> list[Candidate]:
+    """Pick at most `count` candidates, best first, with no duplicates of each other or of `labelled`."""
+    size = _CANDIDATES_PER_PICK * count
+    shortlist = Shortlist(int(size / _UNCERTAIN_SHARE) if by_uncertainty else max(size, BLOCK_SIZE))
+    known = {pair.key for pair in labelled}
+    for candidate in candidates:
+        if (key := candidate.pair.key) not in known:
+            shortlist.offer(key, margin(candidate.label) if by_uncertainty else _random_rank(key, seed), candidate)
+    pool = shortlist.best_first()
+    if by_uncertainty:
+        pool = pool[: max(count, int(_UNCERTAIN_SHARE * len(pool)))]
+    if not pool:
+        return []
+    # With a model, labelled turns need not count as covered, because it is already confident about similar ones.
+    covered = [] if by_uncertainty else random.Random(seed).sample(labelled, min(len(labelled), BLOCK_SIZE))
+    vectors = _vectors([*(candidate.pair for candidate in pool), *covered], encode)
+    # A good model is uncertain about only a few turns even in this pool, and the weights keep the rest from outvoting
+    # them.
+    weights = np.array([1 - margin(candidate.label) if by_uncertainty else 1 for candidate in pool], np.float32)
+    return [pool[row] for row in pick_representatives(vectors[: len(pool)], weights, count, vectors[len(pool) :])]
+
+
+def margin(label: Label) -> float:
+    """Return how far the answer is ahead of the next best, from 0 to 1, as in margin sampling."""
     first, second, *_ = *(share for _, share in label.ranking), 0.0, 0.0
-    # A rejection's rival is to accept, so one that was a close call is unsure whatever the ranking.
+    # The alternative to a rejection is acceptance, so a narrow rejection is uncertain whatever the ranking.
     return min(first - second, 2 * label.confidence - 1) if label.intent == OUT_OF_SCOPE else first - second
 
 
+def _random_rank(key: bytes, seed: int) -> int:
+    """Return a seeded rank that duplicates share, so that a frequent text is no likelier to be kept than a rare one."""
+    return int.from_bytes(hashlib.blake2b(key, digest_size=8, key=str(seed).encode()).digest())
+
+
 class Shortlist:
-    """The `size` candidates of lowest rank, no two with the same key."""
+    """Keeps the `size` candidates of lowest rank, with at most one for each key."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -92,73 +124,14 @@ class Shortlist:
         return [self._kept[key] for _, key in sorted(self._worst_first, reverse=True)]
 
 
-def cover(vectors: Vectors, weights: Vectors, count: int, covered: Vectors) -> list[int]:
-    """Pick rows, best first, so that every row is like a picked or `covered` one, the heavier rows most of all.
-
-    This favours the middle of a crowd that has no pick yet. Picking what is furthest from the rest would favour noise.
-    """
-    blocks = -(-len(vectors) // BLOCK)
-    picked: list[int] = []
-    for block in range(blocks):
-        rows = np.arange(block, len(vectors), blocks)
-        wanted = (min(count, len(vectors)) + blocks - 1 - block) // blocks
-        known = np.concatenate([covered, vectors[picked]])
-        picked += rows[_cover_block(vectors[rows], weights[rows], wanted, known)].tolist()
-    return picked
-
-
-def _cover_block(vectors: Vectors, weights: Vectors, count: int, covered: Vectors) -> list[int]:
-    nearest = (vectors @ covered.T).max(axis=1, initial=0)
-    likeness = vectors @ vectors.T
-    # A row's gain only falls as others are picked, so an old gain is a bound, and few need to be worked out again.
-    queue = [(-np.inf, row) for row in range(len(vectors))]
-    picked: list[int] = []
-    while len(picked) < count:
-        _, row = heapq.heappop(queue)
-        gain = float(np.maximum(likeness[row] - nearest, 0) @ weights)
-        if queue and gain < -queue[0][0]:
-            heapq.heappush(queue, (-gain, row))
-        else:
-            picked.append(row)
-            nearest = np.maximum(nearest, likeness[row])
-    return picked
-
-
-def choose(
-    candidates: Iterable[Candidate], count: int, encode: Encode, labelled: Sequence[Wording], ranked: bool, seed: int
-) -> list[Candidate]:
-    """Pick at most `count`, best first, none worded as another or as one in `labelled`."""
-    size = _CANDIDATES_PER_PICK * count
-    shortlist = Shortlist(int(size / _UNSURE_SHARE) if ranked else max(size, BLOCK))
-    known = {wording.key for wording in labelled}
-    for candidate in candidates:
-        if (key := candidate.wording.key) not in known:
-            shortlist.offer(key, sureness(candidate.label) if ranked else _lot(key, seed), candidate)
-    pool = shortlist.best_first()
-    if ranked:
-        pool = pool[: max(count, int(_UNSURE_SHARE * len(pool)))]
-    if not pool:
-        return []
-    # A model already knows what was labelled, and says so by being sure.
-    covered = [] if ranked else random.Random(seed).sample(labelled, min(len(labelled), BLOCK))
-    vectors = _vectors([*(candidate.wording for candidate in pool), *covered], encode)
-    # A good model doubts only a few of even its least sure turns, and those must not be outvoted by the rest.
-    weights = np.array([1 - sureness(candidate.label) if ranked else 1 for candidate in pool], np.float32)
-    return [pool[row] for row in cover(vectors[: len(pool)], weights, count, vectors[len(pool) :])]
-
-
-def _lot(key: bytes, seed: int) -> int:
-    """The same for every copy of a wording, so that a million greetings have the chance of one."""
-    return int.from_bytes(hashlib.blake2b(key, digest_size=8, key=str(seed).encode()).digest())
-
-
-def _vectors(wordings: Sequence[Wording], encode: Encode) -> Vectors:
-    texts = list(dict.fromkeys(text for wording in wordings for text in wording if text))
+def _vectors(pairs: Sequence[TextPair], encode: Encode) -> Vectors:
+    """Encode each pair as its text's vector, followed by a down-weighted vector of the previous text."""
+    texts = list(dict.fromkeys(text for pair in pairs for text in pair if text))
     rows = {text: row for row, text in enumerate(texts)}
     encoded = encode(texts)
-    own = encoded[[rows[wording.text] for wording in wordings]]
-    if not any(wording.before for wording in wordings):
+    own = encoded[[rows[pair.text] for pair in pairs]]
+    if not any(pair.previous for pair in pairs):
         return own
-    before = encoded[[rows.get(wording.before, 0) for wording in wordings]]
-    before *= np.array([[_WEIGHT_OF_TURN_BEFORE * bool(wording.before)] for wording in wordings], np.float32)
-    return unit(np.concatenate([own, before], axis=1))
+    previous = encoded[[rows.get(pair.previous, 0) for pair in pairs]]
+    previous *= np.array([[_PREVIOUS_TURN_WEIGHT * bool(pair.previous)] for pair in pairs], np.float32)
+    return normalize(np.concatenate([own, previous], axis=1))

@@ -1,1 +1,1 @@
-"""What `evaluate` does with the scores: comparison, floors and output."""
+"""What `nlu-cli evaluate` adds to the scores: comparison with a baseline, minimum scores and output."""

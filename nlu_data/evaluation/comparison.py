@@ -28,7 +28,7 @@ class Comparison:
 
     @property
     def p_value(self) -> float:
-        """McNemar's exact test: the chance of so uneven a split of fixed and broken if the models are as good."""
+        """McNemar's exact test of whether the two models are equally accurate."""
         fixed, broken = len(self.changes["fixed"]), len(self.changes["broken"])
         total = fixed + broken
         tail = sum(
@@ -51,13 +51,13 @@ class Comparison:
         return f"Against the baseline, the model fixes {fixed:,} and breaks {broken:,}. {judgement} ({odds})."
 
     def figures(self, evaluation: Evaluation) -> list[tuple[str, float, float]]:
-        """Each figure's name, the baseline's value and the model's, where both have one."""
+        """Return each metric's name, the baseline's value and the model's, where both have one."""
         rows = [(name, getattr(self.baseline, key), getattr(evaluation, key)) for key, name in FIGURE_NAMES.items()]
         return [row for row in rows if None not in row]
 
 
 def compare(baseline: Results, results: Results) -> Comparison:
-    """Both must come from the same conversations."""
+    """Compare two models' results, which must come from the same conversations."""
     changes: dict[Kind, list[Change]] = {kind: [] for kind in KIND_NAMES}
     for was, now in zip(baseline.examples, results.examples, strict=True):
         if was.served != now.served:

@@ -1,4 +1,4 @@
-"""The least that a figure may be, for a user's CI."""
+"""The minimum scores of `--fail-under`, with which a user's CI rejects a worse model."""
 
 from decimal import Decimal
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 if TYPE_CHECKING:
     from nlu_data.scoring import Evaluation
 
-# Those of which more is better.
+# Only metrics for which higher is better can have a floor.
 FIGURES = (
     "accuracy",
     "macro_f1",
@@ -19,17 +19,6 @@ FIGURES = (
 
 # A mean of shares can fall short of its exact value by rounding alone.
 _ROUNDING = 1e-12
-
-
-def parse_share(text: str) -> float:
-    """Read `0.9` or `90%`. Raises `ValueError`."""
-    try:
-        share = Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-        if 0 <= share <= 1:
-            return float(share)
-    except ArithmeticError:
-        pass
-    raise ValueError(f"{text!r} is not a share: write one from 0 to 1, as 0.9, or a percentage, as 90%")
 
 
 class Floor(NamedTuple):
@@ -45,10 +34,21 @@ class Floor(NamedTuple):
         return cls(figure or "accuracy", parse_share(number))
 
     def shortfall(self, evaluation: "Evaluation") -> str | None:
-        """Say how an evaluation misses this floor. A figure that cannot be measured does, or CI would check nothing."""
+        """Describe how the evaluation misses this floor, if it does. An unmeasurable metric counts as a miss."""
         value: float | None = getattr(evaluation, self.figure)
         if value is None:
             return f"{self.figure} cannot be measured: the data has no examples of a kind that it needs"
         if value < self.least - _ROUNDING:
             return f"{self.figure} is {value:.6g}, under the floor of {self.least:g}"
         return None
+
+
+def parse_share(text: str) -> float:
+    """Read `0.9` or `90%`. Raises `ValueError`."""
+    try:
+        share = Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 <= share <= 1:
+            return float(share)
+    except ArithmeticError:
+        pass
+    raise ValueError(f"{text!r} is not a share: write one from 0 to 1, as 0.9, or a percentage, as 90%")

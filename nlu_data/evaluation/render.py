@@ -27,6 +27,22 @@ def evaluation_json(evaluation: Evaluation, comparison: Comparison | None) -> by
     return orjson.dumps(document, option=orjson.OPT_INDENT_2)
 
 
+def show_evaluation(evaluation: Evaluation, comparison: Comparison | None = None) -> None:
+    """Print the scores on standard output, with the worst intents last, next to the totals."""
+    console = open_console()
+    intents = table("Intent", "Precision", "Recall", "F1", "Examples")
+    for intent, score in sorted(evaluation.intents.items(), key=lambda item: -item[1].f1):
+        shares = (score.precision if score.predicted else None, score.recall if score.examples else None, score.f1)
+        intents.add_row(printable(intent, console), *map(percent, shares), f"{score.examples:,}")
+    totals = table("Examples", f"{evaluation.examples:,}")
+    for key, name in FIGURE_NAMES.items():
+        if (share := getattr(evaluation, key)) is not None:
+            totals.add_row(name, percent(share))
+    console.print(intents, "", totals)
+    if comparison:
+        _show_comparison(console, evaluation, comparison)
+
+
 def _change(kind: Kind, change: Change) -> dict[str, object]:
     was, now = change
     return {
@@ -40,22 +56,6 @@ def _change(kind: Kind, change: Change) -> dict[str, object]:
         "baseline_confidence": was.label.confidence,
         "preceding_turns": [{"speaker": turn.speaker, "text": turn.text} for turn in now.before(TURNS_SHOWN)],
     }
-
-
-def show_evaluation(evaluation: Evaluation, comparison: Comparison | None = None) -> None:
-    """Print the scores on standard output, with the intents that most need work nearest the totals."""
-    console = open_console()
-    intents = table("Intent", "Precision", "Recall", "F1", "Examples")
-    for intent, score in sorted(evaluation.intents.items(), key=lambda item: -item[1].f1):
-        shares = (score.precision if score.predicted else None, score.recall if score.examples else None, score.f1)
-        intents.add_row(printable(intent, console), *map(percent, shares), f"{score.examples:,}")
-    totals = table("Examples", f"{evaluation.examples:,}")
-    for key, name in FIGURE_NAMES.items():
-        if (share := getattr(evaluation, key)) is not None:
-            totals.add_row(name, percent(share))
-    console.print(intents, "", totals)
-    if comparison:
-        _show_comparison(console, evaluation, comparison)
 
 
 def _show_comparison(console: Console, evaluation: Evaluation, comparison: Comparison) -> None:

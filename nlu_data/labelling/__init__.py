@@ -1,1 +1,1 @@
-"""Labels files and typed conversations with any `Labeller`."""
+"""Labels files and live conversations with any `Labeller`. Start at `file.py`, or at `dialogue.py`."""

@@ -1,4 +1,4 @@
-"""A row's own fields, with those that hold its answer."""
+"""Builds an output row: the input's own fields, followed by the fields of the answer."""
 
 import re
 from contextlib import suppress
@@ -6,17 +6,19 @@ from functools import cached_property
 from itertools import count
 
 from nlu_data.errors import DataError
+from nlu_data.file_formats import TABLE_FORMATS
 from nlu_data.labelling.batch import Answer
 from nlu_data.readers.detect import read_records
 from nlu_data.readers.records import Fields, Row
-from nlu_data.readers.source import TABLE_FORMATS, Source, is_read_once
+from nlu_data.readers.source import Source, is_read_once
 from nlu_data.turns import Refusal
-from nlu_data.writers.table import as_text
+from nlu_data.writers.table import cell_text
 
 _PREDICTION = {"predicted_intent": str, "confidence": float}
 _DETAILS = {"ranking": str, "scope_score": float, "used_bert": bool}
-# What each of the answer's fields looks like when it is read back from any format.
-_LOOKS = {
+# These match an answer's fields as any format reads them back. They tell an earlier run's answer from a user's field of
+# the same name.
+_VALUE_PATTERNS = {
     "predicted_intent": re.compile(r".*", re.DOTALL),
     "confidence": re.compile(r"0([.,]\d+)?|1([.,]0+)?|\d([.,]\d+)?[eE]-\d+"),
     "ranking": re.compile(r'\[\]|\[\{"(intent|confidence)":.*\}\]'),
@@ -24,14 +26,14 @@ _LOOKS = {
     "used_bert": re.compile(r"true|false", re.IGNORECASE),
     "error": re.compile(r"line \d+: .*", re.DOTALL),
 }
-_OURS = frozenset(_LOOKS)
+_ANSWER_NAMES = frozenset(_VALUE_PATTERNS)
 
-# Single precision holds no more, and a seventh digit would only show rounding.
+# A float32 holds no more digits, so a seventh would only show rounding.
 _DIGITS = 6
 
 
 def answer_columns(details: bool) -> dict[str, type]:
-    """Each with the type that it has in a table."""
+    """Return the name and type of each column that an answer adds to a table."""
     return {**_PREDICTION, **(_DETAILS if details else {}), "error": str}
 
 
@@ -44,7 +46,7 @@ class AnswerFields:
         self.replaced = 0
 
     def add(self, row: Row, answer: Answer) -> Fields:
-        fields = dict(row.fields) if _OURS.isdisjoint(row.fields) else self.making_room(row.fields)
+        fields = dict(row.fields) if _ANSWER_NAMES.isdisjoint(row.fields) else self.without_name_clashes(row.fields)
         if isinstance(answer, Refusal):
             return fields | {"error": f"line {row.line}: {answer.message}"}
         fields["predicted_intent"] = answer.intent
@@ -57,27 +59,32 @@ class AnswerFields:
             )
         return fields
 
-    def making_room(self, fields: Fields) -> Fields:
-        if _is_answer(fields) and not self._is_table_of_others:
-            self.replaced += bool(as_text(fields.get("confidence")))
-            return {name: value for name, value in fields.items() if name not in _OURS}
-        return {_free_name(name, fields) if name in _OURS else name: value for name, value in fields.items()}
+    def without_name_clashes(self, fields: Fields) -> Fields:
+        """Drop an earlier run's answer, or rename the user's own fields that have an answer's names."""
+        if _is_answer(fields) and not self._has_user_column:
+            self.replaced += bool(cell_text(fields.get("confidence")))
+            return {name: value for name, value in fields.items() if name not in _ANSWER_NAMES}
+        return {_free_name(name, fields) if name in _ANSWER_NAMES else name: value for name, value in fields.items()}
 
     @cached_property
-    def _is_table_of_others(self) -> bool:
-        """A column has one owner, whom only its last row may show. A pipe's rows cannot wait for that."""
+    def _has_user_column(self) -> bool:
+        """Whether a table's column with an answer's name holds the user's data in any row.
+
+        A column is renamed in all rows or in none, so this scans the whole file. A pipe cannot be read twice, and its
+        rows are judged one by one.
+        """
         source = self._source
         if source.format in (*TABLE_FORMATS, "parquet") and not is_read_once(source.path):
             with suppress(DataError):
                 records = read_records(Source.at(source.path, source.options))
-                return any(not (_OURS.isdisjoint(each.fields) or _is_answer(each.fields)) for each in records)
+                return any(not (_ANSWER_NAMES.isdisjoint(each.fields) or _is_answer(each.fields)) for each in records)
         return False
 
 
 def _is_answer(fields: Fields) -> bool:
     """Whether all the fields that have an answer's names could have been written by `add`."""
-    cells = {name: as_text(fields[name]) for name in _OURS.intersection(fields)}
-    if not all(_LOOKS[name].fullmatch(cell) for name, cell in cells.items() if cell):
+    cells = {name: cell_text(fields[name]) for name in _ANSWER_NAMES.intersection(fields)}
+    if not all(_VALUE_PATTERNS[name].fullmatch(cell) for name, cell in cells.items() if cell):
         return False
     if cells.get("error"):
         return not any(cell for name, cell in cells.items() if name != "error")

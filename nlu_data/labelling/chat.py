@@ -1,4 +1,4 @@
-"""A conversation that is typed line by line, and labelled as it goes."""
+"""Runs `nlu-cli chat`: labels a conversation that is typed line by line."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -94,7 +94,7 @@ class Chat:
 
 
 def _describe(label: Label) -> Text:
-    """Built from `Text`, never from markup, since the names come from users' data."""
+    """Format an answer. It uses `Text` and never markup, since the intents' names come from users' data."""
     if label.intent is None:
         return Text("(context only)", "dim")
     others = [f"{intent} {confidence:.2f}" for intent, confidence in label.ranking if intent != label.intent]

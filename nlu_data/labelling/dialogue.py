@@ -1,4 +1,4 @@
-"""A live conversation whose history is kept in this process."""
+"""Labels a live conversation whose history is kept in this process."""
 
 import threading
 from collections.abc import Sequence
@@ -8,7 +8,21 @@ from nlu_data.turns import Label, Labeller, Refusal, Run, Turn
 
 
 class Dialogue:
-    """Labels each turn in the context of those before it. An invalid turn raises `DataError`, and is not context."""
+    """Labels each turn in the context of those before it. `LocalModel.conversation()` makes one.
+
+    Threads may share a dialogue, and their calls run one at a time.
+
+    Args:
+        labeller: The model.
+        ranking_size: How many intents each label ranks, at most.
+
+    Example:
+        >>> from nlu_server.local import LocalModel
+        >>> dialogue = LocalModel("model").conversation()
+        >>> dialogue.say("bot", "Shall I book it?", context_only=True).intent is None
+        True
+        >>> label = dialogue.say("user", "Yes, please")
+    """
 
     def __init__(self, labeller: Labeller, ranking_size: int) -> None:
         self._labeller = labeller
@@ -17,7 +31,23 @@ class Dialogue:
         self._lock = threading.Lock()
 
     def say(self, speaker: str, text: str, *, context_only: bool = False, allowed_intents: Sequence[str] = ()) -> Label:
-        """Label a turn, and keep it as context."""
+        """Label a turn, and keep it as context for later ones.
+
+        Args:
+            speaker: Who spoke, as one of the model's roles, or "" if that is not known.
+            text: What they said.
+            context_only: Keep the turn as context without predicting its intent.
+            allowed_intents: If it is not empty, the only intents that may be predicted, besides out of scope.
+
+        Raises:
+            DataError: The text is blank or over a limit, or an allowed intent is unknown. The turn is not kept.
+
+        Example:
+            >>> from nlu_server.local import LocalModel
+            >>> dialogue = LocalModel("model").conversation()
+            >>> dialogue.say("user", "A table for two, please").intent is not None
+            True
+        """
         turn = Turn(text=text, speaker=speaker, context_only=context_only, allowed_intents=allowed_intents)
         with self._lock:
             label = self._label(turn)
@@ -25,7 +55,16 @@ class Dialogue:
         return label
 
     def interim(self, speaker: str, text: str, *, allowed_intents: Sequence[str] = ()) -> Label:
-        """Label a partial transcript, and keep nothing."""
+        """Label a partial transcript in the context so far, without keeping it.
+
+        The arguments and errors are those of `say`.
+
+        Example:
+            >>> from nlu_server.local import LocalModel
+            >>> dialogue = LocalModel("model").conversation()
+            >>> early = dialogue.interim("user", "A table for")
+            >>> final = dialogue.say("user", "A table for two, please")
+        """
         with self._lock:
             return self._label(Turn(text=text, speaker=speaker, allowed_intents=allowed_intents))
 

@@ -1,72 +1,79 @@
-"""A file of rows in, and the same rows out with their predictions."""
+"""Runs `nlu-cli label`: reads a file's rows, labels them, and writes them back with their predictions."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Protocol, runtime_checkable
 
 from nlu_data.labelling.answer_fields import AnswerFields, answer_columns
 from nlu_data.labelling.batch import ALL_INTENTS, label_chunks
-from nlu_data.labelling.chunks import WHOLE, Shard, arrived_chunks, full_chunks
-from nlu_data.labelling.tally import Tally, counted
-from nlu_data.readers.missing_context import checking_roles
+from nlu_data.labelling.chunks import full_chunks, streaming_chunks
+from nlu_data.labelling.shards import ALL_ROWS, Shard
+from nlu_data.labelling.stats import LabellingStats, with_stats
+from nlu_data.readers.missing_context import with_role_warning
 from nlu_data.readers.options import DEFAULTS, ReadOptions
 from nlu_data.readers.order.sorting import in_file_order
-from nlu_data.readers.rows import Row, rows_of
-from nlu_data.readers.source import Source, may_pause
+from nlu_data.readers.records import Row
+from nlu_data.readers.rows import rows_of
+from nlu_data.readers.source import Source, may_block
 from nlu_data.turns import Labeller, Turn
 from nlu_data.writers.output import open_output
 from nlu_data.writers.table import Layout
 
 
-@runtime_checkable
-class _Screening(Protocol):
-    def problem(self, turn: Turn) -> str | None:
-        """Say why the turn would be refused, if it would."""
-
-
 def label_file(
     labeller: Labeller,
-    source: Path,
+    path: Path,
     out: Path | None = None,
     details: bool = False,
     advance: Callable[[int], None] = lambda _: None,
     *,
     reading: ReadOptions = DEFAULTS,
-    shard: Shard = WHOLE,
+    shard: Shard = ALL_ROWS,
     look_ahead: bool = False,
-) -> Tally:
-    """Label `source`, or standard input for `-`, into `out` or else standard output.
+) -> LabellingStats:
+    """Label every row of `path`, and write it with its answer. A bad row gets an `error` field instead.
 
-    `advance` is told how many more rows are done. Raises `BrokenPipeError` if the output's reader has gone.
-    With `look_ahead` the labeller is also given the turns that follow, and no row is answered until all are read.
+    Args:
+        labeller: The model.
+        path: A file or a folder, or `-` for standard input.
+        out: The file to write, or None for JSON Lines on standard output.
+        details: Also write the ranking, the scope score and whether BERT ran.
+        advance: Called with the number of rows just finished, for a progress bar.
+        reading: How to read `path`.
+        shard: Which part of the rows to label.
+        look_ahead: Also give the labeller the following turns. No row is then written until all have been read.
+
+    Raises:
+        DataError: The source cannot be read any further.
+        OutputError: `out` holds labels that would be lost.
+        BrokenPipeError: The program that reads standard output has closed it.
     """
-    tally = Tally()
-    read = Source.at(source, reading)
-    fields = AnswerFields(read, details)
+    stats = LabellingStats()
+    source = Source.at(path, reading)
+    fields = AnswerFields(source, details)
     layout = Layout(
         answer_columns(details),
-        form=read.form,
-        empty_columns=lambda: fields.making_room(dict.fromkeys(read.form.names)),
+        properties=source.properties,
+        empty_columns=lambda: fields.without_name_clashes(dict.fromkeys(source.properties.names)),
     )
-    rows = shard.select(checking_roles(rows_of(read, with_intents=False, labeller=labeller), labeller))
-    if look_ahead and isinstance(labeller, _Screening):
-        # Only a few later turns are given, and one that will be refused must not take a place among them.
-        rows = _screened(rows, labeller)
-    in_chunks = arrived_chunks if may_pause(source) and not look_ahead else full_chunks
+    rows = shard.select(with_role_warning(rows_of(source, with_intents=False, labeller=labeller), labeller))
+    if look_ahead:
+        # Look-ahead gets only a few later turns, and one that will be refused must not take a place among them.
+        rows = _with_refusals_marked(rows, labeller)
+    in_chunks = streaming_chunks if may_block(path) and not look_ahead else full_chunks
     with (
-        open_output(out, layout, read) as write,
+        open_output(out, layout, source) as write,
         closing(in_chunks(rows)) as chunks,
         closing(label_chunks(labeller, chunks, ALL_INTENTS if details else 0, look_ahead=look_ahead)) as results,
     ):
-        done = counted(results, source, tally, advance)
+        done = with_stats(results, path, stats, advance)
         for answered in in_file_order(done) if reading.order_by else done:
             write(fields.add(row, answer) for row, answer in answered)
-    read.warn_of_passed_over()
-    tally.relabelled = fields.replaced
-    return tally
+    source.warn_of_skipped()
+    stats.relabelled = fields.replaced
+    return stats
 
 
-def _screened(rows: Iterable[Row], labeller: _Screening) -> Iterator[Row]:
+def _with_refusals_marked(rows: Iterable[Row], labeller: Labeller) -> Iterator[Row]:
     for row in rows:
         yield row._replace(problem=row.problem or labeller.problem(Turn(text=row.text, speaker=row.speaker)))

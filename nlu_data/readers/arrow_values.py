@@ -1,4 +1,4 @@
-"""Arrow's arrays as values that any writer can write, and those values as the very same arrays again."""
+"""Converts Arrow arrays to Python values that any writer can write, and back again without loss."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from uuid import UUID
 import pyarrow as pa
 from pyarrow import types
 
-from nlu_data.readers.json_values import Typed
+from nlu_data.readers.json_values import TypedText
 
 _EPOCH = datetime(1970, 1, 1)
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -25,7 +25,7 @@ def values_of(array: pa.Array) -> list[Any]:
         return values_of(array.dictionary_decode())
     if isinstance(kind, pa.BaseExtensionType):
         if kind.extension_name == "arrow.uuid":
-            return _each(lambda value: Typed(str(UUID(bytes=value)), value), array.storage)
+            return _each(lambda value: TypedText(str(UUID(bytes=value)), value), array.storage)
         return values_of(array.storage)
     if types.is_struct(kind):
         names = [field.name for field in kind]
@@ -43,7 +43,7 @@ def values_of(array: pa.Array) -> list[Any]:
         return _times(array)
     if types.is_float16(kind):
         return values_of(array.cast(pa.float32()))
-    return _each((lambda value: Typed(str(value), value)) if types.is_decimal(kind) else _from_bytes, array)
+    return _each((lambda value: TypedText(str(value), value)) if types.is_decimal(kind) else _from_bytes, array)
 
 
 def array_of(values: list[Any], kind: pa.DataType) -> pa.Array:
@@ -55,7 +55,7 @@ def array_of(values: list[Any], kind: pa.DataType) -> pa.Array:
 
 
 def _is_plain(kind: pa.DataType) -> bool:
-    """Whether JSON has such values."""
+    """Whether JSON can represent values of this type as they are."""
     if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
         return _is_plain(kind.value_type)
     return bool(types.is_integer(kind)) or kind.id in _PLAIN
@@ -78,7 +78,7 @@ def _from_bytes(value: bytes) -> object:
     return {"base64": b64encode(value).decode()}
 
 
-def _times(array: pa.Array) -> list[Typed | None]:
+def _times(array: pa.Array) -> list[TypedText | None]:
     kind = array.type
     ticks = array.view(pa.int32() if kind.bit_width == 32 else pa.int64()).to_pylist()
     values = [None if each is None else _time(each, kind) for each in ticks]
@@ -86,11 +86,11 @@ def _times(array: pa.Array) -> list[Typed | None]:
         texts = [f"{value} {kind.unit}" if isinstance(value, int) else str(value) for value in values]
     else:
         texts = array.cast(pa.string()).to_pylist()
-    return [None if value is None else Typed(text, value) for text, value in zip(texts, values, strict=True)]
+    return [None if value is None else TypedText(text, value) for text, value in zip(texts, values, strict=True)]
 
 
 def _time(ticks: int, kind: pa.DataType) -> object:
-    """Python's own type, or Arrow's count of ticks for a time with a zone, nanoseconds or a year past 9999."""
+    """Return a Python date or time, or Arrow's tick count for one with a zone, nanoseconds or a year past 9999."""
     with suppress(OverflowError):
         if types.is_date(kind):
             return date(1970, 1, 1) + timedelta(ticks if types.is_date32(kind) else ticks // 86_400_000)
@@ -104,7 +104,7 @@ def _time(ticks: int, kind: pa.DataType) -> object:
 
 
 def _stored(value: Any, kind: pa.DataType) -> object:
-    if isinstance(value, Typed):
+    if isinstance(value, TypedText):
         return value.value
     if not isinstance(value, list | dict) or _is_plain(kind):
         return value
@@ -121,7 +121,7 @@ def _stored(value: Any, kind: pa.DataType) -> object:
 
 
 def _buildable(kind: pa.DataType) -> pa.DataType:
-    """The nearest type that pyarrow makes from Python's values."""
+    """Return the nearest type that pyarrow can build from Python values."""
 
     def inner(field: pa.Field) -> pa.Field:
         return field.with_type(_buildable(field.type))

@@ -1,4 +1,4 @@
-"""The names under which users' files hold a row's four fields."""
+"""Maps a file's column names to a row's four fields: text, intent, speaker and conversation_id."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from nlu_data.readers.options import ReadOptions
 # Published data sets often number their labels in `label`, and name them in one of these.
 _LABEL_NAMES = ("label_text", "label_name")
 
-USUAL_NAMES = {
+COLUMN_ALIASES = {
     "text": ("utterance", "sentence", "message", "content", "query", "question", "phrase", "example", "transcript"),
     "intent": ("label", *_LABEL_NAMES, "category", "class", "intent_name", "act", "dialog_act", "dialogue_act"),
     "speaker": ("role", "sender", "author", "participant", "speaker_id", "speaker_name"),
@@ -29,7 +29,7 @@ USUAL_NAMES = {
         "thread_id",
     ),
 }
-# Read only where none of the speaker's usual names is, the first of them first.
+# These are tried in order, and only if no column has one of the speaker's aliases.
 _OTHER_SPEAKERS = (
     *(who + what for what in ("role", "type") for who in ("speaker", "participant", "sender", "author")),
     "speakerlabel",
@@ -41,11 +41,12 @@ _POSSIBLE_SPEAKERS = ("from", "who", "actor", "party", "sentby", "participantid"
 
 @lru_cache(maxsize=1024)
 def name_key(name: str) -> str:
-    """What is left of a name without its letter case and the joints between its words."""
+    """Normalize a name for comparison, by removing letter case, spaces, underscores and hyphens."""
     return re.sub(r"[\s_-]", "", name).casefold()
 
 
 def option_for(field: str) -> str:
+    """Return the command-line option that names a field's column."""
     return f"--{field.removesuffix('_id')}-column"
 
 
@@ -55,15 +56,15 @@ def list_names(names: Iterable[str]) -> str:
 
 
 class Columns:
-    """Which column holds which field: the one that the user named, or else one with a usual name."""
+    """Finds the column for each field: the one that the user named, or else one with a known alias."""
 
     def __init__(self, options: ReadOptions) -> None:
         given = options.text_column, options.intent_column, options.speaker_column, options.conversation_column
-        self.named = {field: name for field, name in zip(USUAL_NAMES, given, strict=True) if name}
+        self.named = {field: name for field, name in zip(COLUMN_ALIASES, given, strict=True) if name}
         # A field's own name stays valid beside a named column, since one command may read files of several kinds.
         self._fields = {
             name_key(name): field
-            for field, others in USUAL_NAMES.items()
+            for field, others in COLUMN_ALIASES.items()
             for name in (field, *(() if field in self.named else others))
         } | {name_key(name): field for field, name in self.named.items()}
         self.find = lru_cache(maxsize=1024)(self._find)
@@ -80,7 +81,7 @@ class Columns:
         return *found, self._find(names, "intent") if with_intent else None
 
     def _find(self, names: tuple[str, ...], field: str) -> str | None:
-        """Pick the column that holds a field. The field's own name beats its other names, and a tie is an error."""
+        """Pick the column that holds a field. The field's own name beats its aliases, and a tie is an error."""
         best = self.named.get(field, field)
         if field in self.named and best in names:
             return best
@@ -93,13 +94,13 @@ class Columns:
                 f"{found[0]!r} and {found[1]!r} could each be the {field}: name the right one with {option_for(field)}"
             )
         if not found and field == "speaker":
-            found = self._spare(names, _OTHER_SPEAKERS)
+            found = self._unclaimed(names, _OTHER_SPEAKERS)
         return found[0] if found else None
 
     def _possible_speakers(self, names: tuple[str, ...]) -> list[str]:
-        return self._spare(names, _POSSIBLE_SPEAKERS)
+        return self._unclaimed(names, _POSSIBLE_SPEAKERS)
 
-    def _spare(self, names: tuple[str, ...], keys: tuple[str, ...]) -> list[str]:
+    def _unclaimed(self, names: tuple[str, ...], keys: tuple[str, ...]) -> list[str]:
         """The columns with these names that hold no other field, unless the user has named the speakers' column."""
         if "speaker" in self.named:
             return []

@@ -1,68 +1,37 @@
-"""Detects a file's format and picks its reader. A reader that needs a library is imported late."""
+"""Detects a source's format from `--format`, its extension or its content, and runs that format's reader."""
 
 import io
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from tempfile import TemporaryFile
 from typing import IO
 
 from nlu_data.errors import DataError
-from nlu_data.readers.formats.delimited import read_delimited
+from nlu_data.file_formats import FORMATS, TABLE_FORMATS, ZIP_SIGNATURE
+from nlu_data.readers.compression import open_bytes, open_zip
 from nlu_data.readers.formats.dialogflow import is_agent, read_agent
 from nlu_data.readers.formats.header import MAX_TITLE_LINES, header_fields
-from nlu_data.readers.formats.json_files import read_json, read_jsonl
 from nlu_data.readers.formats.nested import flatten
-from nlu_data.readers.formats.rasa import read_project
+from nlu_data.readers.formats.rasa_project import read_project
 from nlu_data.readers.formats.text import (
     END_OF_TURN,
     SEQ_IN,
-    read_dailydialog,
-    read_plain,
-    read_seq_in,
     text_file_in,
     text_file_of,
 )
+from nlu_data.readers.lines import MAX_LINE_CHARACTERS, Line, read_pieces, text_problem, whole_lines
 from nlu_data.readers.records import Record
-from nlu_data.readers.source import (
-    MAX_LINE_CHARACTERS,
-    TABLE_FORMATS,
-    Line,
-    Source,
-    file_status,
-    open_bytes,
-    open_zip,
-    read_pieces,
-    text_problem,
-    whole_lines,
-)
+from nlu_data.readers.source import Source, file_status
 
-_MARKED = ("utf-8", "utf-16-le", "utf-16-be")
-_LINE_READERS: dict[str, Callable[[Source, Iterable[Line]], Iterator[Record]]] = {
-    "jsonl": lambda source, lines: flatten(source, read_jsonl(lines)),
-    "csv": read_delimited,
-    "tsv": read_delimited,
-    "text": read_plain,
-    "seq-in": read_seq_in,
-    "dailydialog": read_dailydialog,
-}
+_BOM_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be")
+
 
 _EXTENSIONS = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "json",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".yml": "rasa",
-    ".yaml": "rasa",
-    ".xlsx": "xlsx",
-    ".xlsm": "xlsx",
-    ".zip": "dialogflow",
-    ".parquet": "parquet",
+    extension: name for name, format in FORMATS.items() for extension in format.extensions + format.read_only_extensions
 }
-_BINARY = ("xlsx", "dialogflow", "parquet")
 
 _JSON = re.compile(r'\s*(\[?\s*\{|\[\s*\]?$|\[\s*")')
 _JSON_DOCUMENT = re.compile(r"\s*(\{$|\[\s*(\{|\]?$))")
@@ -72,16 +41,17 @@ _BETWEEN_CELLS = re.compile(r"\t(?=.)|[,;|](?=\S)")
 
 
 def read_records(source: Source) -> Iterator[Record]:
-    """Read a file, a folder or standard input, and leave the name of its format in `source`."""
+    """Yield the records of a file, a folder or standard input, and set `source.format` as reading starts."""
     if text_file := text_file_in(source.path) or text_file_of(source.path):
         source.path = text_file
-    return _noting_names(source, _read_folder(source) if source.path.is_dir() else _read_file(source))
+    return _recording_names(source, _read_folder(source) if source.path.is_dir() else _read_file(source))
 
 
-def _noting_names(source: Source, records: Iterator[Record]) -> Iterator[Record]:
+def _recording_names(source: Source, records: Iterator[Record]) -> Iterator[Record]:
+    """Yield the records, and keep the field names of the first valid one in the source's properties."""
     for record in records:
         if not record.problem:
-            source.form.names = list(record.fields)
+            source.properties.names = list(record.fields)
             yield record
             break
         yield record
@@ -99,42 +69,30 @@ def _read_folder(source: Source) -> Iterator[Record]:
 
 def _read_file(source: Source) -> Iterator[Record]:
     with open_bytes(source.path) as stream, ExitStack() as cleanup:
-        if packed := binary_format(source, stream.peek()):
-            yield from _read_binary(source, packed, _seekable(stream, cleanup))
-            return
-        arrived = stream.peek().count(b"\n")
-        marked = next((name for name in _MARKED if stream.peek().startswith("\ufeff".encode(name))), "")
-        source.format, pieces = text_format(source, read_pieces(source.path, stream, source.options.encoding), arrived)
-        if source.format in TABLE_FORMATS:
-            source.form.marked, source.form.code_page = marked, (source.options.encoding or "utf")[:3].lower() != "utf"
-        if source.format == "json":
-            yield from flatten(source, read_json(source, pieces))
-        elif source.format == "rasa":
-            from nlu_data.readers.formats.rasa_yaml import read_rasa_yaml
-
-            yield from read_rasa_yaml(source, whole_lines(source.path, pieces))
+        content: IO[bytes] | Iterator[Line]
+        if binary := _binary_format(source, stream.peek()):
+            content = _seekable(stream, cleanup)
+            source.format = _zip_format(source, content) if binary == "zip" else binary
         else:
-            yield from _LINE_READERS[source.format](source, whole_lines(source.path, pieces))
+            content = _open_text(source, stream)
+        format = FORMATS[source.format]
+        records = format.load_reader()(source, content)
+        yield from flatten(source, records) if format.structure == "objects" else records
 
 
-def _read_binary(source: Source, format: str, stream: IO[bytes]) -> Iterator[Record]:
-    if format == "parquet":
-        from nlu_data.readers.formats.parquet import read_parquet
-
-        source.format = format
-        return flatten(source, read_parquet(source, stream))
-    archive = open_zip(source.name, stream)
-    if "[Content_Types].xml" in archive.namelist():
-        from nlu_data.readers.formats.xlsx import read_xlsx
-
-        source.format = "xlsx"
-        return read_xlsx(source, stream)
-    source.format = "dialogflow"
-    return read_agent(source, archive)
+def _open_text(source: Source, stream: io.BufferedReader) -> Iterator[Line]:
+    """Set the source's format and encoding properties, and return the lines for its reader."""
+    arrived = stream.peek().count(b"\n")
+    bom_encoding = next((name for name in _BOM_ENCODINGS if stream.peek().startswith("\ufeff".encode(name))), "")
+    source.format, pieces = _text_format(source, read_pieces(source.path, stream, source.options.encoding), arrived)
+    if source.format in TABLE_FORMATS:
+        source.properties.bom_encoding = bom_encoding
+        source.properties.legacy_encoding = (source.options.encoding or "utf")[:3].lower() != "utf"
+    return pieces if FORMATS[source.format].streams_long_lines else whole_lines(source.path, pieces)
 
 
 def _seekable(stream: io.BufferedReader, cleanup: ExitStack) -> IO[bytes]:
-    """Zip and Parquet keep their index at the end."""
+    """Copy a pipe to a temporary file, because zip and Parquet keep their index at the end."""
     if stream.seekable():
         return stream
     copy = cleanup.enter_context(TemporaryFile())  # noqa: SIM115
@@ -142,28 +100,33 @@ def _seekable(stream: io.BufferedReader, cleanup: ExitStack) -> IO[bytes]:
     return copy
 
 
-def binary_format(source: Source, start: bytes) -> str | None:
-    """Go by the first bytes, which no text has, so that a wrong name does no harm."""
-    if start.startswith(b"PK\x03\x04"):
+def _binary_format(source: Source, start: bytes) -> str | None:
+    """Detect a binary format, or "zip", by its signature, so that a wrong extension does no harm."""
+    if start.startswith(ZIP_SIGNATURE):
         return "zip"
-    if start.startswith(b"PAR1\x15"):
-        return "parquet"
+    for name, format in FORMATS.items():
+        if format.signature and start.startswith(format.signature):
+            return name
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError(f"{source.name} is an .xls workbook or has a password: save it as .xlsx, without one")
-    if (declared := _declared(source)) in _BINARY:
+    if (declared := _declared(source)) in FORMATS and FORMATS[declared].signature:
         raise DataError(f"{source.name} is not a valid {declared} file: save it again, or name its --format")
     return None
 
 
-def text_format(source: Source, pieces: Iterator[Line], arrived: int) -> tuple[str, Iterator[Line]]:
-    """Return the format, and the pieces from the first that is filled.
+def _zip_format(source: Source, stream: IO[bytes]) -> str:
+    return "xlsx" if "[Content_Types].xml" in open_zip(source.name, stream).namelist() else "dialogflow"
 
-    Of a pipe, only the first line and the `arrived` lines are looked at, so that no answer waits for a later row.
+
+def _text_format(source: Source, pieces: Iterator[Line], arrived: int) -> tuple[str, Iterator[Line]]:
+    """Return a text file's format, and its pieces from the first that is not blank.
+
+    For a pipe, only the first line and the `arrived` lines are examined, so that detection never waits for input.
     """
     first = next((piece for piece in pieces if piece.text.strip()), None)
     if first is None:
         return "text", pieces
-    # What is no text at all is better refused once than row by row.
+    # A binary file should be refused once, and not row by row.
     if problem := text_problem(first.text[:2]):
         raise source.error(first.number, problem)
     start = [first]
@@ -177,7 +140,7 @@ def text_format(source: Source, pieces: Iterator[Line], arrived: int) -> tuple[s
         last = last if file_status(source.path) else min(last, arrived)
         while start[-1].number < last and len(start[-1].text) < MAX_LINE_CHARACTERS and (piece := next(pieces, None)):
             start.append(piece)
-        found = _by_shape(source, [line for line in start if line.text.strip()])
+        found = _format_by_content(source, [line for line in start if line.text.strip()])
     return found, chain(start, pieces)
 
 
@@ -188,14 +151,14 @@ def _declared(source: Source) -> str | None:
 
 
 def _is_document(first: str, declared: str | None) -> bool:
-    """Tell one JSON text from JSON Lines, in which a spoiled first row must fail alone."""
+    """Tell a JSON document from JSON Lines, in which a malformed first row must not fail the whole file."""
     if _JSON_DOCUMENT.match(first.rstrip()):
         return True
     unfinished = len(first) >= MAX_LINE_CHARACTERS or first.rstrip().endswith(("[", "{", ",", ":"))
     return declared != "jsonl" and (unfinished or first.lstrip().startswith("["))
 
 
-def _by_shape(source: Source, lines: list[Line]) -> str:
+def _format_by_content(source: Source, lines: list[Line]) -> str:
     if END_OF_TURN in lines[0].text:
         return "dailydialog"
     for above, line in zip([None, *lines], lines, strict=False):
@@ -210,7 +173,7 @@ def _by_shape(source: Source, lines: list[Line]) -> str:
 
 
 def _is_header(source: Source, line: Line, set_apart: bool) -> bool:
-    """An utterance may well be "question", or "sorry, question", and the lines above it no title."""
+    """Whether the line is a table's header. A column's name alone is weak evidence: "question" may be an utterance."""
     fields = header_fields(source.columns, line)
     if "text" not in fields:
         return False

@@ -1,4 +1,4 @@
-"""JSON text to values and back, with every number as it was written."""
+"""Decodes and encodes JSON without loss: every number is written back exactly as it was read."""
 
 import json
 from collections import Counter
@@ -13,13 +13,13 @@ from nlu_data.readers.records import Fields
 UNUSABLE = "the JSON holds half of a \\u surrogate pair, or is nested too deeply"
 
 
-class Number(str):
+class RawNumber(str):
     """A JSON number as it was written, so that `1.50` keeps its zero and a long id all its digits."""
 
     __slots__ = ()
 
 
-class Typed(str):
+class TypedText(str):
     """The text of a value that JSON has no type for, such as a date. A writer that has the type writes `value`."""
 
     __slots__ = ("value",)
@@ -42,7 +42,7 @@ def to_json(value: object) -> bytes:
 
 
 def check_value(value: object) -> None:
-    """What is ambiguous or cannot be written back must fail on reading, where it fails alone."""
+    """Raise `DataError` for a value that is ambiguous or cannot be written back, while only its own row would fail."""
     try:
         to_json(value)
     except orjson.JSONEncodeError as error:
@@ -53,10 +53,10 @@ def syntax_problem(error: json.JSONDecodeError, column: int) -> str:
     return f"not valid JSON ({error.msg.removesuffix(' at')} at column {column})"
 
 
-def _as_written(value: Number | Typed | _Repeated) -> object:
+def _as_written(value: RawNumber | TypedText | _Repeated) -> object:
     if isinstance(value, _Repeated):
         raise DataError(f"the key {value.key[:40]!r} appears twice: keep one")
-    if isinstance(value, Typed) and not isinstance(value.value, Decimal):
+    if isinstance(value, TypedText) and not isinstance(value.value, Decimal):
         return str(value) or None
     return orjson.Fragment(value.encode())
 
@@ -72,5 +72,5 @@ def _object(pairs: list[tuple[str, object]]) -> Fields:
 
 # NaN is how pandas writes a missing value.
 DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_int=Number, parse_float=Number, parse_constant=lambda _: None, strict=False
+    object_pairs_hook=_object, parse_int=RawNumber, parse_float=RawNumber, parse_constant=lambda _: None, strict=False
 )

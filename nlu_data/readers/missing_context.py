@@ -1,38 +1,40 @@
-"""Telling the user, once, that their rows have no conversations or no speakers, where that matters."""
+"""Warns once when rows lack the conversation ids or the speakers that a dialogue model needs."""
 
 import logging
 from collections.abc import Iterator, Sequence
 
+from nlu_data.file_formats import TABLE_FORMATS
 from nlu_data.readers.columns import list_names, option_for
 from nlu_data.readers.records import Row
-from nlu_data.readers.source import TABLE_FORMATS, Source, may_pause
+from nlu_data.readers.source import Source, may_block
 from nlu_data.turns import ANSWERING_SPEAKERS, Conversation, Labeller, unknown_answering_speakers
 
-# A file may take hours and a pipe may never end, so this many turns, or piped rows, are enough to judge by.
-_ENOUGH = 20
+# A file may take hours and a pipe may never end, so the check stops after this many turns, or piped rows.
+_TURNS_TO_CHECK = 20
 
 _log = logging.getLogger(__name__)
 
 
-def checking_context(source: Source, rows: Iterator[Row], labeller: Labeller | None) -> Iterator[Row]:
-    """Pass the rows on. With no model to judge by, only a transcript that has lost its ids is worth a warning."""
+def with_context_warning(source: Source, rows: Iterator[Row], labeller: Labeller | None) -> Iterator[Row]:
+    """Yield the rows, and warn if they lack ids or speakers. With no model, warn only of dialogues without ids."""
     if labeller is None or labeller.window > 1:
         last, turns, has_speakers = None, 0, False
-        piped = may_pause(source.path)
+        piped = may_block(source.path)
         for number, row in enumerate(rows, start=1):
             yield row
             if row.problem:
                 continue
             last, turns, has_speakers = row, turns + bool(row.conversation_id), has_speakers or bool(row.speaker)
             no_column = source.format in TABLE_FORMATS and not source.columns.find(tuple(row.fields), "conversation_id")
-            if (turns and has_speakers) or no_column or (number if piped else turns) >= _ENOUGH:
+            if (turns and has_speakers) or no_column or (number if piped else turns) >= _TURNS_TO_CHECK:
                 break
         if last and (labeller or (not turns and (has_speakers or source.options.order_by))):
             _warn(source.name, f" (found {list_names(last.fields)})", turns > 0, has_speakers)
     yield from rows
 
 
-def checking_roles(rows: Iterator[Row], labeller: Labeller) -> Iterator[Row]:
+def with_role_warning(rows: Iterator[Row], labeller: Labeller) -> Iterator[Row]:
+    """Yield the rows, and warn at a bot's first turn if the model was trained with no such role."""
     for row in rows:
         yield row
         if row.speaker.casefold() in ANSWERING_SPEAKERS:
@@ -47,7 +49,10 @@ def checking_roles(rows: Iterator[Row], labeller: Labeller) -> Iterator[Row]:
 
 
 def check_examples(conversations: Sequence[Conversation], labeller: Labeller) -> None:
-    """For examples that were read with no model at hand. Reading has warned of speakers with no conversation."""
+    """Warn of missing context in examples that were read before the model was loaded.
+
+    Reading has already warned of speakers without conversation ids, so only data with no speakers is checked.
+    """
     if labeller.window > 1 and not any(turn.speaker for turns in conversations for turn in turns):
         _warn("The data", "", any(len(turns) > 1 for turns in conversations), has_speakers=False)
 

@@ -1,13 +1,11 @@
-"""What a user can say about their files, where the files cannot say it themselves."""
+"""The options that say how to read a file, for what cannot be detected."""
 
 from dataclasses import dataclass
-
-FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet", "text", "rasa", "dialogflow", "seq-in", "dailydialog")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each default is to go by the file's name and shape, and by the usual names of columns."""
+    """The commands' read options, such as `--format`. Whatever is left as None is detected from the file."""
 
     format: str | None = None
     encoding: str | None = None

@@ -1,12 +1,11 @@
-"""A record is a row as its file has it, and a `Row` is that record with its four fields picked out."""
+"""The two forms of an input row: a `Record` as the file has it, and a `Row` with its four fields picked out."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from nlu_data.errors import DataError
 
 Fields = dict[str, object]
-WriteRow = Callable[[Fields], None]
 
 _RAW_CHARACTERS = 1000
 _OBJECT_BYTES = 120
@@ -14,12 +13,12 @@ _NUMBER_BYTES = 40
 
 
 class Record(NamedTuple):
-    """One row as its file has it. A reader gives a bad row a `problem` and goes on; it raises only if it cannot."""
+    """One row as its file has it. A reader gives a bad row a `problem` and continues, and raises only if it cannot."""
 
     line: int
     fields: Fields
     problem: str | None = None
-    # Where it is in what starts on that line, such as "message 3".
+    # Where the row is within the value that starts on `line`, such as "message 3".
     part: str = ""
 
     @classmethod
@@ -38,12 +37,12 @@ class Row(NamedTuple):
     conversation_id: str | None = None
     intent: str | None = None
     problem: str | None = None
-    # Its place among the file's rows, from 1. Only sorting sets it, since only sorting loses it.
+    # The row's position in the file, from 1. Only sorting sets it, so that the output can be put back in order.
     position: int = 0
 
 
-def footprint(value: object) -> int:
-    """Roughly the bytes of memory that a value takes. A list of numbers takes many times its length in a file."""
+def estimated_bytes(value: object) -> int:
+    """Estimate a value's size in memory, which for a list of numbers is many times its size in a file."""
     items: Collection[Any]
     if isinstance(value, dict):
         size, items = _OBJECT_BYTES + len("".join(value)), value.values()
@@ -55,10 +54,11 @@ def footprint(value: object) -> int:
         # Most hold only text, and this measures them several times as fast.
         return size + _OBJECT_BYTES * len(items) + len("".join(items))
     except TypeError:
-        return size + sum(map(footprint, items))
+        return size + sum(map(estimated_bytes, items))
 
 
-def as_text(name: str, value: object) -> str:
+def field_text(name: str, value: object) -> str:
+    """Return a field's value as stripped text. Raise `DataError` for a list or an object."""
     if isinstance(value, str):
         return str(value).strip()
     if isinstance(value, list | dict):

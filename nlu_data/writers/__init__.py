@@ -1,1 +1,1 @@
-"""Rows to files. `output.py` is the way in."""
+"""Writes rows to files. Start at `output.py`. `nlu_data/file_formats.py` lists the writers."""

@@ -1,4 +1,4 @@
-"""A file that appears only when it is whole."""
+"""Writes a file atomically, so that a reader sees the old content or the new, and never a part."""
 
 import os
 import shutil
@@ -10,10 +10,10 @@ from typing import BinaryIO
 
 
 @contextmanager
-def whole_file(path: Path, check: Callable[[Path], None] = lambda _: None) -> Iterator[BinaryIO]:
-    """`check` is shown the finished file before that takes its place, and may raise."""
+def atomic_file(path: Path, check: Callable[[Path], None] = lambda _: None) -> Iterator[BinaryIO]:
+    """Yield a stream whose content replaces `path` on success. `check` sees the finished file first, and may raise."""
     target = path.resolve()
-    # It has no name while it is written, so that even a process that is killed leaves no part of it.
+    # The file has no name while it is written, so that even a killed process leaves nothing behind.
     with TemporaryFile(dir=target.parent) as stream:
         yield stream
         stream.seek(0)

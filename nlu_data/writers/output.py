@@ -1,4 +1,4 @@
-"""Picks a writer by the file's extension, and sends rows to it or to standard output."""
+"""Opens a command's output: a file in the format of its extension, or JSON Lines on standard output."""
 
 import gzip
 import io
@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from nlu_data.errors import UserError
-from nlu_data.readers.records import Fields, WriteRow
+from nlu_data.file_formats import FORMATS, Format
+from nlu_data.readers.records import Fields
 from nlu_data.readers.source import STANDARD_INPUT, Source, file_status
 from nlu_data.writers.overwriting import replacing
-from nlu_data.writers.table import Layout
-from nlu_data.writers.text import write_delimited, write_json, write_jsonl
-from nlu_data.writers.xlsx import write_xlsx
+from nlu_data.writers.table import Layout, WriteRow
 
 Writer = Callable[[BinaryIO, Layout], AbstractContextManager[WriteRow]]
 
@@ -24,59 +23,12 @@ WriteChunk = Callable[[Iterable[Fields]], None]
 
 
 @contextmanager
-def _write_gzip(writer: Writer, stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
-    # With no name or time in it, the same rows give the same bytes.
-    with (
-        gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as packed,
-        writer(cast(BinaryIO, packed), layout) as write_row,
-    ):
-        yield write_row
-
-
-def _write_parquet(stream: BinaryIO, layout: Layout) -> AbstractContextManager[WriteRow]:
-    # Late, since pyarrow takes much time and memory to import.
-    from nlu_data.writers.parquet import write_parquet
-
-    return write_parquet(stream, layout)
-
-
-_TEXT_WRITERS: dict[str, Writer] = {
-    ".jsonl": write_jsonl,
-    ".ndjson": write_jsonl,
-    ".json": write_json,
-    ".csv": partial(write_delimited, delimiter=","),
-    ".tsv": partial(write_delimited, delimiter="\t"),
-}
-
-WRITERS: dict[str, Writer] = {
-    **_TEXT_WRITERS,
-    ".xlsx": write_xlsx,
-    ".parquet": _write_parquet,
-    **{f"{extension}.gz": partial(_write_gzip, writer) for extension, writer in _TEXT_WRITERS.items()},
-}
-
-
-def writer_for(path: Path) -> Writer | None:
-    return next((writer for extension, writer in WRITERS.items() if path.name.lower().endswith(extension)), None)
-
-
-def output_problem(source: Path, out: Path | None) -> str | None:
-    """Say why rows read from `source` cannot go to `out`, where None is standard output."""
-    if out and not writer_for(out):
-        return f"cannot tell the format of {out}: end its name with one of {', '.join(WRITERS)}"
-    if out and source != STANDARD_INPUT and source.resolve() in out.resolve().parents:
-        return f"{out} is in the input folder, where it could replace a file or be read as one: write it elsewhere"
-    read = file_status(source)
-    with suppress(OSError):
-        if read and os.path.samestat(read, out.stat() if out else os.fstat(sys.stdout.fileno())):
-            return f"{out or 'standard output'} is the input itself: write to another file"
-    return None
-
-
-@contextmanager
 def open_output(out: Path | None, layout: Layout, copied: Source | None = None) -> Iterator[WriteChunk]:
-    """Give a function that writes some rows and flushes them. `copied` is the input whose whole rows those are."""
-    writer = writer_for(out) if out else write_jsonl
+    """Yield a function that writes some rows and flushes them.
+
+    `copied` is the input, if the rows are whole copies of its own. It decides whether `out` may be overwritten.
+    """
+    writer = writer_for(out) if out else WRITERS[".jsonl"]
     if writer is None:
         raise UserError(output_problem(STANDARD_INPUT, out))
     layout = layout._replace(folder=out.resolve().parent if out else None)
@@ -95,6 +47,23 @@ def open_output(out: Path | None, layout: Layout, copied: Source | None = None) 
         raise UserError(f"cannot write {out or 'standard output'}: {error.strerror}") from error
 
 
+def output_problem(source: Path, out: Path | None) -> str | None:
+    """Say why rows read from `source` cannot go to `out`, where None is standard output."""
+    if out and not writer_for(out):
+        return f"cannot tell the format of {out}: end its name with one of {', '.join(WRITERS)}"
+    if out and source != STANDARD_INPUT and source.resolve() in out.resolve().parents:
+        return f"{out} is in the input folder, where it could replace a file or be read as one: write it elsewhere"
+    read = file_status(source)
+    with suppress(OSError):
+        if read and os.path.samestat(read, out.stat() if out else os.fstat(sys.stdout.fileno())):
+            return f"{out or 'standard output'} is the input itself: write to another file"
+    return None
+
+
+def writer_for(path: Path) -> Writer | None:
+    return next((writer for extension, writer in WRITERS.items() if path.name.lower().endswith(extension)), None)
+
+
 @contextmanager
 def _standard_output() -> Iterator[BinaryIO]:
     stream = sys.stdout.buffer
@@ -110,3 +79,27 @@ def _standard_output() -> Iterator[BinaryIO]:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
         raise
+
+
+def _write_plain(format: Format, stream: BinaryIO, layout: Layout) -> AbstractContextManager[WriteRow]:
+    writer: Writer = format.load_writer()
+    return writer(stream, layout)
+
+
+@contextmanager
+def _write_gzip(format: Format, stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
+    # The gzip header gets no name or time, so that the same rows give the same bytes.
+    with (
+        gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as packed,
+        _write_plain(format, cast(BinaryIO, packed), layout) as write_row,
+    ):
+        yield write_row
+
+
+_WRITABLE = {extension: format for format in FORMATS.values() if format.writer for extension in format.extensions}
+
+# The writer for each extension that an output file may have.
+WRITERS: dict[str, Writer] = {
+    **{extension: partial(_write_plain, format) for extension, format in _WRITABLE.items()},
+    **{f"{extension}.gz": partial(_write_gzip, each) for extension, each in _WRITABLE.items() if not each.signature},
+}

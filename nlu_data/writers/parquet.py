@@ -1,57 +1,53 @@
-"""Writing Parquet. A column that was read from Parquet keeps its type, and any other gets one that fits."""
+"""Writes Parquet. A column that was read from Parquet keeps its type, and any other column's type is inferred."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date, datetime, time, timedelta
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
 from nlu_data.readers.arrow_values import array_of
-from nlu_data.readers.json_values import Number, Typed, to_json
-from nlu_data.readers.records import WriteRow
-from nlu_data.writers.table import Layout, WaitingRows, as_number, as_text, waiting_rows
+from nlu_data.readers.json_values import to_json
+from nlu_data.writers.parquet_types import InferredType, with_numbers
+from nlu_data.writers.table import Layout, SpooledRows, WriteRow, cell_text, spooled_rows
 
 _GROUP_BYTES = 32 << 20
-_OUR_TYPES = {str: pa.string(), float: pa.float64(), bool: pa.bool_()}
-# What a column is called once it has made room for one of the answer's.
-_MOVED = re.compile(r"input\.(\w+)(?:\.\d+)?")
-_MISFITS = (pa.ArrowException, AttributeError, LookupError, OverflowError, TypeError, ValueError)
-
-# Objects with more keys than this are lookup tables, and a struct would give every row every key.
-_MOST_MEMBERS = 256
-# Readers of Parquet refuse a deep schema.
-_MOST_DEPTH = 16
+_ARROW_TYPES = {str: pa.string(), float: pa.float64(), bool: pa.bool_()}
+# This matches a user's column that was renamed because an answer's column has its name.
+_RENAMED = re.compile(r"input\.(\w+)(?:\.\d+)?")
+_CONVERSION_ERRORS = (pa.ArrowException, AttributeError, LookupError, OverflowError, TypeError, ValueError)
 
 
 @contextmanager
 def write_parquet(stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
-    with waiting_rows(layout) as rows:
-        yield lambda fields: rows.add(fields if layout.form.schema else {n: with_numbers(v) for n, v in fields.items()})
+    with spooled_rows(layout) as rows:
+        yield lambda fields: rows.add(
+            fields if layout.properties.schema else {n: with_numbers(v) for n, v in fields.items()}
+        )
         columns = rows.columns
         found = {name: _field(name, columns, layout) for name in columns}
-        schema = pa.schema(_fitted(rows, found, layout), _metadata(columns, layout))
+        schema = pa.schema(_resolve_types(rows, found, layout), _metadata(columns, layout))
         with ParquetWriter(stream, schema) as file:
             for batch in rows.batches(_GROUP_BYTES):
-                for table in _tables(batch, schema, layout.form.categories):
+                for table in _tables(batch, schema, layout.properties.categories):
                     file.write_table(table)
 
 
 def _field(name: str, columns: Sequence[str], layout: Layout) -> pa.Field | None:
     """The field that a column is declared as, or that it had in the input, even inside a list of messages."""
     if name in layout.last_columns:
-        return pa.field(name, _OUR_TYPES[layout.last_columns[name]])
-    schema = layout.form.schema
+        return pa.field(name, _ARROW_TYPES[layout.last_columns[name]])
+    schema = layout.properties.schema
     if schema is None or f"{name}.parts" in columns:
         return None
     outer = {field.name: field for field in schema}
     inner = {member.name: member for field in schema if field.name not in columns for member in _members(field)}
     fields = outer | inner if f"record.{name}" in columns else inner | outer
     fields = {f"record.{each}": field for each, field in outer.items()} | fields
-    moved = _MOVED.fullmatch(name)
-    field = fields.get(name, fields.get(moved[1] if moved else name.removesuffix(".parts")))
+    renamed = _RENAMED.fullmatch(name)
+    field = fields.get(name, fields.get(renamed[1] if renamed else name.removesuffix(".parts")))
     return None if field is None else field.with_name(name)
 
 
@@ -63,16 +59,16 @@ def _members(field: pa.Field) -> Iterator[pa.Field]:
         yield from _members(member)
 
 
-def _fitted(rows: WaitingRows, fields: dict[str, pa.Field | None], layout: Layout) -> list[pa.Field]:
+def _resolve_types(rows: SpooledRows, fields: dict[str, pa.Field | None], layout: Layout) -> list[pa.Field]:
     """Infer the types that are missing, or that no longer fit, as when a dialogue with no id was given one."""
     known = {name: field for name, field in fields.items() if field is not None}
-    for batch in rows.batches() if layout.form.schema else ():
+    for batch in rows.batches() if layout.properties.schema else ():
         for name in known.keys() - layout.last_columns.keys():
             kind = known[name].type.value_type if pa.types.is_dictionary(known[name].type) else known[name].type
             try:
                 if array_of([row.get(name) for row in batch], kind).null_count:
                     known[name] = known[name].with_nullable(True)
-            except _MISFITS:
+            except _CONVERSION_ERRORS:
                 del known[name]
     inferred = {name: InferredType() for name in fields if name not in known}
     for batch in rows.batches() if inferred else ():
@@ -84,12 +80,12 @@ def _fitted(rows: WaitingRows, fields: dict[str, pa.Field | None], layout: Layou
 
 
 def _metadata(columns: Sequence[str], layout: Layout) -> dict[bytes, bytes]:
-    """Such as pandas's index and Hugging Face's labels. An entry that names a column that has moved would mislead."""
-    schema = layout.form.schema
+    """Keep the input's metadata, such as pandas's index, except for entries that name a renamed or dropped column."""
+    schema = layout.properties.schema
     if schema is None or not schema.metadata:
         return {}
-    moved = [to_json(name) for name in schema.names if name not in columns or name in layout.last_columns]
-    return {key: entry for key, entry in schema.metadata.items() if not any(name in entry for name in moved)}
+    renamed = [to_json(name) for name in schema.names if name not in columns or name in layout.last_columns]
+    return {key: entry for key, entry in schema.metadata.items() if not any(name in entry for name in renamed)}
 
 
 def _tables(batch: list[dict[str, Any]], schema: pa.Schema, categories: dict[str, pa.Array]) -> Iterator[pa.Table]:
@@ -109,7 +105,7 @@ def _tables(batch: list[dict[str, Any]], schema: pa.Schema, categories: dict[str
 
 def _array(values: list[Any], kind: pa.DataType, categories: pa.Array | None) -> pa.Array:
     if kind == pa.string():
-        return pa.array([None if value is None else as_text(value) for value in values], kind)
+        return pa.array([None if value is None else cell_text(value) for value in values], kind)
     if categories is not None and pa.types.is_dictionary(kind):
         import pyarrow.compute as pc
 
@@ -118,68 +114,3 @@ def _array(values: list[Any], kind: pa.DataType, categories: pa.Array | None) ->
         if indices.null_count == plain.null_count:
             return pa.DictionaryArray.from_arrays(indices.cast(kind.index_type), categories, ordered=kind.ordered)
     return array_of(values, kind)
-
-
-class _Long:
-    """A whole number that a float would round."""
-
-
-# Each type, and the kinds of value that it holds exactly.
-_SCALARS: dict[pa.DataType, set[type]] = {
-    pa.string(): {str},
-    pa.bool_(): {bool},
-    pa.int64(): {int, _Long},
-    pa.float64(): {int, float},
-    pa.timestamp("us"): {datetime},
-    pa.date32(): {date},
-    pa.time64("us"): {time},
-    pa.duration("us"): {timedelta},
-}
-
-
-def with_numbers(value: Any) -> object:
-    """Read JSON's numbers, which until now were kept as written."""
-    kind = type(value)
-    if kind is list:
-        return list(map(with_numbers, value))
-    if kind is dict:
-        return {name: with_numbers(member) for name, member in value.items()}
-    return as_number(str(value)) if kind is Number else value
-
-
-class InferredType:
-    def __init__(self, depth: int = 0) -> None:
-        self._depth = depth
-        self._kinds: set[type] = set()
-        # By key, or under None for the items of lists.
-        self._inner: dict[str | None, InferredType] = {}
-
-    def add(self, values: list[Any]) -> None:
-        kinds = set(map(type, values)) - {type(None)}
-        if Typed in kinds:
-            # A count of ticks is no whole number.
-            held = {type(value.value) for value in values if type(value) is Typed}
-            kinds = kinds - {Typed} | {Typed if kind is int else kind for kind in held}
-        if int in kinds and any(type(value) is int and abs(value) > 2**53 for value in values):
-            kinds.add(_Long)
-        self._kinds |= kinds
-        if self._depth == _MOST_DEPTH:
-            return
-        inner: dict[str | None, list[Any]] = {}
-        if self._kinds == {list}:
-            inner[None] = [item for value in values if value for item in value]
-        elif self._kinds == {dict} and len(self._inner) <= _MOST_MEMBERS:
-            for name, member in (pair for value in values if value for pair in value.items()):
-                inner.setdefault(name, []).append(member)
-        for name, members in inner.items():
-            self._inner.setdefault(name, InferredType(self._depth + 1)).add(members)
-
-    @property
-    def type(self) -> pa.DataType | None:
-        """None if no type holds all the values."""
-        if self._kinds not in ({list}, {dict}):
-            return next((kind for kind, held in _SCALARS.items() if self._kinds <= held), None)
-        inner = {name: each.type for name, each in self._inner.items()}
-        if not 0 < len(inner) <= _MOST_MEMBERS or any(kind is None for kind in inner.values()):
-            return None
-        return pa.list_(inner[None]) if None in inner else pa.struct(inner)

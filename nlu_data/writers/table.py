@@ -1,4 +1,4 @@
-"""What the writers of tables share: the layout, values as cells, and rows that wait on disk for the header."""
+"""What the writers share: the layout, conversion to cells, and a spool for rows until all columns are known."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -8,63 +8,53 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
-from nlu_data.readers.json_values import Number, to_json
-from nlu_data.readers.records import Fields, footprint
-from nlu_data.readers.source import Form
+from nlu_data.readers.json_values import RawNumber, to_json
+from nlu_data.readers.records import Fields, estimated_bytes
+from nlu_data.readers.source import FileProperties
+
+WriteRow = Callable[[Fields], None]
 
 _BATCH_BYTES = 1 << 20
 
 
 class Layout(NamedTuple):
+    """What a writer needs to know besides the rows."""
+
     # A table ends with these columns, of these types, whether or not any row has them.
     last_columns: Mapping[str, type] = {}
-    # Where rows may wait. The output's own folder is known to have room for them, and TMPDIR is not.
+    # Where to spool rows. The output's own folder must have room for them anyway, and TMPDIR may not.
     folder: Path | None = None
     # Whether a person will open the file and type in it.
     for_editing: bool = False
     # How the input was saved. Its reader fills this in, so it is known only once a row has been read.
-    form: Form = Form()
-    # The first columns of a table of no rows, as an empty shard is.
+    properties: FileProperties = FileProperties()
+    # Gives the input's columns for a table with no rows, such as an empty shard.
     empty_columns: Callable[[], Iterable[str]] = tuple
 
 
-def as_text(value: object) -> str:
-    """Lists and objects become JSON."""
-    if value is None or value != value:
-        return ""
-    return str(value) if isinstance(value, str | float) else to_json(value).decode()
+@contextmanager
+def spooled_rows(layout: Layout) -> Iterator["SpooledRows"]:
+    with TemporaryFile(dir=layout.folder) as file:
+        yield SpooledRows(file, layout)
 
 
-def as_number(text: str) -> int | float | Number:
-    """The 64-bit number that has every digit written, or else the digits themselves."""
-    if text.removeprefix("-").isdecimal():
-        return int(text) if len(text) <= 20 and -(2**63) <= int(text) < 2**63 else Number(text)
-    number = float(text)
-    if repr(number) == text:
-        return number
-    # Decimal refuses an exponent of 19 digits.
-    if len(text.lower().partition("e")[2]) > 4:
-        return Number(text)
-    written = Decimal(text)
-    rounded = f"{number:.{len(written.as_tuple().digits)}g}"
-    return number if written in (Decimal(repr(number)), Decimal(rounded)) else Number(text)
+class SpooledRows:
+    """Holds rows in a temporary file, because a header needs the columns of every row."""
 
-
-class WaitingRows:
     def __init__(self, file: IO[bytes], layout: Layout) -> None:
         self._file = file
         self._layout = layout
         self._names: Fields = {}
         self._batch: list[Fields] = []
         self._bytes = 0
-        # The footprint of each batch in the file.
+        # The estimated size in memory of each batch in the file.
         self._sizes: list[int] = []
 
     def add(self, cells: Fields) -> None:
         if not cells.keys() <= self._names.keys():
             self._names.update(dict.fromkeys(cells))
         self._batch.append(cells)
-        self._bytes += footprint(cells)
+        self._bytes += estimated_bytes(cells)
         if self._bytes >= _BATCH_BYTES:
             pickle.dump(self._batch, self._file)
             self._sizes.append(self._bytes)
@@ -93,7 +83,23 @@ class WaitingRows:
         return (row for batch in self.batches() for row in batch)
 
 
-@contextmanager
-def waiting_rows(layout: Layout) -> Iterator[WaitingRows]:
-    with TemporaryFile(dir=layout.folder) as file:
-        yield WaitingRows(file, layout)
+def cell_text(value: object) -> str:
+    """Return a value as the text of a cell. Lists and objects become JSON."""
+    if value is None or value != value:
+        return ""
+    return str(value) if isinstance(value, str | float) else to_json(value).decode()
+
+
+def as_number(text: str) -> int | float | RawNumber:
+    """Parse the text as a 64-bit number, or keep it as a `RawNumber` if that would lose a digit."""
+    if text.removeprefix("-").isdecimal():
+        return int(text) if len(text) <= 20 and -(2**63) <= int(text) < 2**63 else RawNumber(text)
+    number = float(text)
+    if repr(number) == text:
+        return number
+    # Decimal refuses an exponent of 19 digits.
+    if len(text.lower().partition("e")[2]) > 4:
+        return RawNumber(text)
+    written = Decimal(text)
+    rounded = f"{number:.{len(written.as_tuple().digits)}g}"
+    return number if written in (Decimal(repr(number)), Decimal(rounded)) else RawNumber(text)

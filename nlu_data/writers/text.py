@@ -4,14 +4,14 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import chain, repeat
 from typing import BinaryIO
 
-from nlu_data.readers.formats.delimited import disarm_row
+from nlu_data.csv_formulas import escape_row
 from nlu_data.readers.json_values import to_json
-from nlu_data.readers.records import Fields, WriteRow
-from nlu_data.writers.table import Layout, WaitingRows, as_text, waiting_rows
+from nlu_data.readers.records import Fields
+from nlu_data.writers.table import Layout, SpooledRows, WriteRow, cell_text, spooled_rows
 
 _FRACTION = re.compile(r"[+-]?\d+([.,])\d+")
 
@@ -26,22 +26,30 @@ def write_jsonl(stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
 
 @contextmanager
 def write_json(stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
-    joints = chain([b"\n"], repeat(b",\n"))
+    separators = chain([b"\n"], repeat(b",\n"))
 
     def write(fields: Fields) -> None:
-        stream.write(next(joints) + to_json(fields))
+        stream.write(next(separators) + to_json(fields))
 
     stream.write(b"[")
     yield write
     stream.write(b"\n]\n")
 
 
+def write_csv(stream: BinaryIO, layout: Layout) -> AbstractContextManager[WriteRow]:
+    return _write_delimited(stream, layout, ",")
+
+
+def write_tsv(stream: BinaryIO, layout: Layout) -> AbstractContextManager[WriteRow]:
+    return _write_delimited(stream, layout, "\t")
+
+
 @contextmanager
-def write_delimited(stream: BinaryIO, layout: Layout, delimiter: str) -> Iterator[WriteRow]:
-    with waiting_rows(layout) as rows:
-        yield lambda fields: rows.add({n: v if type(v) is str else as_text(v) for n, v in fields.items()})
+def _write_delimited(stream: BinaryIO, layout: Layout, delimiter: str) -> Iterator[WriteRow]:
+    with spooled_rows(layout) as rows:
+        yield lambda fields: rows.add({n: v if type(v) is str else cell_text(v) for n, v in fields.items()})
         if delimiter == ",":
-            delimiter = layout.form.delimiter or delimiter
+            delimiter = layout.properties.delimiter or delimiter
         columns = rows.columns
         fractions = [name for name, kind in layout.last_columns.items() if kind is float]
         with_comma = fractions if delimiter == ";" and _has_decimal_commas(rows, layout) else []
@@ -49,29 +57,29 @@ def write_delimited(stream: BinaryIO, layout: Layout, delimiter: str) -> Iterato
         try:
             table = csv.writer(text, delimiter=delimiter)
             text.write("\ufeff" * text.encoding.startswith("utf-16"))
-            table.writerow(disarm_row(columns, delimiter))
+            table.writerow(escape_row(columns, delimiter))
             for row in rows:
                 cells = row | {name: row.get(name, "").replace(".", ",") for name in with_comma} if with_comma else row
-                table.writerow(disarm_row([cells.get(name, "") for name in columns], delimiter))
+                table.writerow(escape_row([cells.get(name, "") for name in columns], delimiter))
         finally:
             text.detach()
 
 
-def _has_decimal_commas(rows: WaitingRows, layout: Layout) -> bool:
+def _has_decimal_commas(rows: SpooledRows, layout: Layout) -> bool:
     """Where the comma is the decimal mark, Excel saves with semicolons and takes a point to part thousands.
 
     The file's own numbers decide. If it has none, only a sign that Excel saved it is a reason to trouble programs.
     """
     cells = (cell for row in rows for name, cell in row.items() if name not in layout.last_columns)
     marks = {found[1] for found in map(_FRACTION.fullmatch, cells) if found}
-    return "," in marks if marks else bool(layout.form.marked or layout.form.code_page)
+    return "," in marks if marks else bool(layout.properties.bom_encoding or layout.properties.legacy_encoding)
 
 
-def _encoding(rows: WaitingRows, layout: Layout, delimiter: str) -> str:
-    """Without a byte-order mark Excel garbles all but ASCII. Programs, on the other hand, trip over one."""
-    form = layout.form
-    if form.marked:
+def _encoding(rows: SpooledRows, layout: Layout, delimiter: str) -> str:
+    """Choose the encoding. Excel garbles non-ASCII text without a byte-order mark, but other programs trip over one."""
+    properties = layout.properties
+    if properties.bom_encoding:
         # Excel splits UTF-16 at tabs alone.
-        return form.marked if form.marked != "utf-8" and delimiter == "\t" else "utf-8-sig"
-    for_excel = layout.for_editing or form.code_page
-    return "utf-8-sig" if for_excel and not all(as_text(row).isascii() for row in rows) else "utf-8"
+        return properties.bom_encoding if properties.bom_encoding != "utf-8" and delimiter == "\t" else "utf-8-sig"
+    for_excel = layout.for_editing or properties.legacy_encoding
+    return "utf-8-sig" if for_excel and not all(cell_text(row).isascii() for row in rows) else "utf-8"

@@ -1,4 +1,4 @@
-"""Writing an Excel workbook, in which text is always a text cell and never a formula or a link."""
+"""Writes an Excel workbook, in which text is always a text cell and never a formula or a link."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,17 +9,17 @@ from functools import cache
 from typing import Any, BinaryIO
 
 from nlu_data.errors import UserError
-from nlu_data.readers.json_values import Number, Typed
-from nlu_data.readers.records import Fields, WriteRow
+from nlu_data.readers.json_values import RawNumber, TypedText
+from nlu_data.readers.records import Fields
 from nlu_data.writers.atomic_file import private_folder
-from nlu_data.writers.table import Layout, as_number, as_text, waiting_rows
+from nlu_data.writers.table import Layout, WriteRow, as_number, cell_text, spooled_rows
 
 # Excel's limits.
 SHEET_ROWS = 1_048_576
 SHEET_COLUMNS = 16_384
 CELL_CHARACTERS = 32_767
 _DIGITS = 15
-# Its calendar is wrong before this.
+# Excel's calendar is wrong before this day.
 _FIRST_DAY = date(1900, 3, 1)
 
 Cell = str | int | float | bool | date | time | timedelta | None
@@ -27,11 +27,11 @@ Cell = str | int | float | bool | date | time | timedelta | None
 
 @contextmanager
 def write_xlsx(stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
-    """What a cell cannot hold goes on in further columns, and what a sheet cannot in further sheets."""
+    """Write a workbook. Text that overflows a cell continues in extra columns, and rows in extra sheets."""
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    with waiting_rows(layout) as rows:
+    with spooled_rows(layout) as rows:
         yield lambda fields: rows.add(dict(_cells(fields)))
         columns = rows.columns
         if len(columns) > SHEET_COLUMNS or any(len(name) > CELL_CHARACTERS for name in columns):
@@ -50,21 +50,6 @@ def write_xlsx(stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
                 raise error.args[0] from None
 
 
-def _cell(value: object) -> Cell:
-    """A value keeps its type if Excel holds it exactly, and is otherwise text."""
-    held = value.value if isinstance(value, Typed) else value
-    if isinstance(held, date | time | timedelta):
-        microseconds = held.microseconds if isinstance(held, timedelta) else getattr(held, "microsecond", 0)
-        too_early = isinstance(held, date) and held.toordinal() < _FIRST_DAY.toordinal()
-        negative = isinstance(held, timedelta) and held.days < 0
-        return str(value) if microseconds % 1000 or too_early or negative else held
-    number = as_number(str(value)) if isinstance(held, Number | Decimal) else value
-    # Excel would round a longer whole number, and so turn one id into another.
-    if isinstance(number, int) and abs(number) < 10**_DIGITS:
-        return number
-    return number if isinstance(number, float) and math.isfinite(number) else as_text(value)
-
-
 def _cells(fields: Fields) -> Iterator[tuple[str, Cell]]:
     for name, value in fields.items():
         cell = _cell(value)
@@ -77,19 +62,19 @@ def _cells(fields: Fields) -> Iterator[tuple[str, Cell]]:
             yield name, cell
 
 
-class _Exact(float):
-    """XlsxWriter formats a number with 16 digits, and a float may need 17."""
-
-    def __format__(self, _: str) -> str:
-        return repr(self).upper().removesuffix(".0")
-
-
-def _time_format(cell: date | time | timedelta) -> str:
-    if isinstance(cell, timedelta):
-        return "[h]:mm:ss"
-    if isinstance(cell, time):
-        return "hh:mm:ss"
-    return "yyyy-mm-dd hh:mm:ss" if isinstance(cell, datetime) and cell.time() != time() else "yyyy-mm-dd"
+def _cell(value: object) -> Cell:
+    """A value keeps its type if Excel holds it exactly, and is otherwise text."""
+    held = value.value if isinstance(value, TypedText) else value
+    if isinstance(held, date | time | timedelta):
+        microseconds = held.microseconds if isinstance(held, timedelta) else getattr(held, "microsecond", 0)
+        too_early = isinstance(held, date) and held.toordinal() < _FIRST_DAY.toordinal()
+        negative = isinstance(held, timedelta) and held.days < 0
+        return str(value) if microseconds % 1000 or too_early or negative else held
+    number = as_number(str(value)) if isinstance(held, RawNumber | Decimal) else value
+    # Excel would round a longer whole number, and so turn one id into another.
+    if isinstance(number, int) and abs(number) < 10**_DIGITS:
+        return number
+    return number if isinstance(number, float) and math.isfinite(number) else cell_text(value)
 
 
 class _Sheets:
@@ -124,3 +109,18 @@ class _Sheets:
             self._sheet.set_column(column, column, 80 if name == "text" else 20, self._text)
             self._sheet.write_string(0, column, name, self._heading)
         self._row = 1
+
+
+class _Exact(float):
+    """XlsxWriter formats a number with 16 digits, and a float may need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(self).upper().removesuffix(".0")
+
+
+def _time_format(cell: date | time | timedelta) -> str:
+    if isinstance(cell, timedelta):
+        return "[h]:mm:ss"
+    if isinstance(cell, time):
+        return "hh:mm:ss"
+    return "yyyy-mm-dd hh:mm:ss" if isinstance(cell, datetime) and cell.time() != time() else "yyyy-mm-dd"

@@ -13,6 +13,7 @@ class Echo:
     """Answers with the window that it read, as `earlier|later`. Refuses `refuse`, and takes `bot` as context only."""
 
     roles = ("bot", "user")
+    call_turns = 128
 
     def __init__(self, window=3):
         self.window = window
@@ -41,5 +42,6 @@ class Echo:
 
 
 def run_cli(monkeypatch, labeller, *arguments, **options):
-    monkeypatch.setattr(ModelSource, "labeller", lambda _: nullcontext(labeller))
+    for method in ("labeller", "pipeline"):
+        monkeypatch.setattr(ModelSource, method, lambda _: nullcontext(labeller))
     return CliRunner().invoke(main, [*map(str, arguments), "--model", "unused"], catch_exceptions=False, **options)

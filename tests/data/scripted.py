@@ -8,6 +8,7 @@ class Scripted:
     """Answers as each text says: `SERVED TOP_RANKED CONFIDENCE [bert] [scope=SCORE] [other words]`."""
 
     window = 1
+    call_turns = 128
 
     def __init__(self, intents="abc"):
         self.intents = intents

@@ -7,9 +7,9 @@ import pytest
 from nlu_data.errors import DataError
 from nlu_data.labelling import chunks
 from nlu_data.labelling.batch import label_chunks
-from nlu_data.labelling.chunks import arrived_chunks, full_chunks
-from nlu_data.labelling.context import Histories
-from nlu_data.readers.rows import Row
+from nlu_data.labelling.chunks import full_chunks, streaming_chunks
+from nlu_data.labelling.context import HistoryCache
+from nlu_data.readers.records import Row
 from nlu_data.turns import Refusal, Turn
 from tests.data.fakes import Echo
 
@@ -66,7 +66,7 @@ def test_a_labeller_that_asks_for_larger_calls_gets_them_with_texts_of_like_leng
 
 
 def test_histories_stay_within_their_memory_and_forget_nothing():
-    histories = Histories(memory_bytes=200_000)
+    histories = HistoryCache(memory_bytes=200_000)
     tracemalloc.start()
     for number in range(5000):
         histories.put(str(number), [Turn(text=f"turn {number}", speaker="Zoë", vector=bytes(1000))])
@@ -74,7 +74,7 @@ def test_histories_stay_within_their_memory_and_forget_nothing():
     tracemalloc.stop()
     assert peak < 400_000
     assert all(histories.take(str(n))[0].text == f"turn {n}" for n in range(5000))
-    assert histories.take("0") == [Turn(text="turn 0", speaker="Zoë")]
+    assert [(turn.text, turn.speaker, turn.vector) for turn in histories.take("0")] == [("turn 0", "Zoë", None)]
     histories.close()
 
 
@@ -84,12 +84,12 @@ def test_histories_take_all_their_memory_only_once_a_conversation_has_resumed():
             histories.put(f"{prefix}{number}", [Turn(text="hi", vector=bytes(1000))])
         return sum(histories.take(f"{prefix}{number}")[0].vector is not None for number in range(50))
 
-    histories = Histories(memory_bytes=100_000)
+    histories = HistoryCache(memory_bytes=100_000)
     assert (kept_of_fifty("a"), kept_of_fifty("b")) == (4, 50)
     histories.close()
 
 
-@pytest.mark.parametrize("in_chunks", [full_chunks, arrived_chunks])
+@pytest.mark.parametrize("in_chunks", [full_chunks, streaming_chunks])
 def test_chunks_are_bounded_and_the_rows_before_a_failure_come_first(in_chunks, monkeypatch):
     monkeypatch.setattr(chunks, "MAX_ROWS", 10)
     monkeypatch.setattr(chunks, "MAX_CHARACTERS", 100)

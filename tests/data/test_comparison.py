@@ -40,7 +40,7 @@ def test_json_lists_every_changed_turn_with_both_answers(run_both):
     assert broken["preceding_turns"] == [{"speaker": "bot", "text": "ready?"}]
 
 
-def test_the_tables_list_changed_turns_and_cannot_steer_the_terminal(run_both):
+def test_the_tables_list_changed_turns_and_escape_terminal_codes(run_both):
     output = run_both().stdout
     assert "Broken: 1\n  yes -> ready?|yes\n    bot: ready?\n    user: yes\n" in output
     assert ["Accuracy", "40.0%", "60.0%", "+20.0"] in [line.split() for line in output.splitlines()]

@@ -2,7 +2,7 @@ import pytest
 
 from nlu_data.corpus import read_conversations
 from nlu_data.errors import DataError
-from nlu_data.readers.source import MAX_LINE_CHARACTERS
+from nlu_data.readers.lines import MAX_LINE_CHARACTERS
 from nlu_data.turns import Example
 
 
@@ -64,7 +64,7 @@ def test_a_file_with_no_known_extension_is_read_by_its_content(save, content):
     assert read_conversations([save("data.txt", content)]) == [[Example("hi", "", "greet")]]
 
 
-def test_a_lone_row_with_no_intent_is_left_out_aloud(save, caplog):
+def test_a_lone_row_with_no_intent_is_left_out_with_a_warning(save, caplog):
     assert read_conversations([save("a.csv", "text,intent\nhi,greet\nhmm,\nwell,\n")]) == [[Example("hi", "", "greet")]]
     assert "a.csv, line 3" in caplog.text
     assert "2 left out" in caplog.text

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nlu_data.active_learning.ngrams import spelling_vectors
-from nlu_data.readers.formats.delimited import disarm, disarm_row, restore
+from nlu_data.active_learning.ngrams import ngram_vectors
+from nlu_data.csv_formulas import escape_cell, escape_row, unescape_cell
 from nlu_data.readers.rows import read_rows
 from tests.data.fakes import Echo, run_cli
 
@@ -16,7 +16,7 @@ from tests.data.fakes import Echo, run_cli
 @pytest.fixture
 def written(monkeypatch, save, tmp_path):
     def written(content, *options, name="a.csv", command="label"):
-        monkeypatch.setattr(Echo, "vectors", staticmethod(spelling_vectors), raising=False)
+        monkeypatch.setattr(Echo, "vectors", staticmethod(ngram_vectors), raising=False)
         run_cli(monkeypatch, Echo(), command, save(name, content), "--out", tmp_path / "out.csv", *options)
         return (tmp_path / "out.csv").read_bytes()
 
@@ -26,7 +26,7 @@ def written(monkeypatch, save, tmp_path):
 @pytest.mark.parametrize("command", ["label", "sample"])
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("delimiter", ",;|\t")
-def test_the_inputs_delimiter_and_mark_are_kept(written, delimiter, mark, command):
+def test_the_inputs_delimiter_and_byte_order_mark_are_kept(written, delimiter, mark, command):
     first = "text" if command == "label" else "conversation_id"
     assert (
         written(f"{mark}text{delimiter}n\nhi{delimiter}1\n", command=command)
@@ -70,11 +70,11 @@ def test_no_cell_is_a_formula_in_a_spreadsheet_of_any_locale(written, tmp_path, 
 
 @pytest.mark.parametrize("text", ["fine ;-)", "Hi, @sam", "list:\n- one\n- two", "[1,-0.5,-2e-3]", "a, -b"])
 def test_ordinary_text_gets_no_apostrophe(text):
-    assert {disarm(text, delimiter) for delimiter in ",;\t"} == {text}
+    assert {escape_cell(text, delimiter) for delimiter in ",;\t"} == {text}
 
 
 @settings(deadline=None, database=None, derandomize=True, max_examples=2000)
 @given(st.text("'\"=-,;|\n\t 1a()", max_size=8), st.sampled_from(",;|\t"))
-def test_taking_the_apostrophes_off_gives_every_text_back(text, delimiter):
-    assert restore(disarm(text, delimiter), delimiter) == text
-    assert disarm_row(["a", text], delimiter) == ["a", disarm(text, delimiter)]
+def test_unescaping_gives_every_text_back(text, delimiter):
+    assert unescape_cell(escape_cell(text, delimiter), delimiter) == text
+    assert escape_row(["a", text], delimiter) == ["a", escape_cell(text, delimiter)]

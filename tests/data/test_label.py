@@ -74,7 +74,7 @@ def test_one_row_shows_that_a_tables_columns_are_another_products(label, save):
     assert [row["input.predicted_intent"] for row in rows] == ["x", "y"]
 
 
-def test_a_field_that_makes_room_never_takes_anothers_name(label, save):
+def test_a_renamed_field_never_takes_anothers_name(label, save):
     [row] = printed(label(save("a.jsonl", [{"error": "a", "input.error": "b", "text": "hi"}])))
     assert (row["input.error"], row["input.error.2"]) == ("b", "a")
 

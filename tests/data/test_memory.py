@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nlu_data.active_learning.sheet import Request, sample_file
+from nlu_data.active_learning.sheet import SampleOptions, sample_file
 from nlu_data.labelling.file import label_file
 from nlu_data.readers.options import ReadOptions
 from tests.data.fakes import Echo
@@ -76,4 +76,4 @@ def test_a_pipe_is_not_read_far_ahead(tmp_path):
 
 def test_sample_holds_few_large_rows_at_a_time(tmp_path):
     path = saved(tmp_path / "a.jsonl")
-    assert peak_of(lambda: sample_file(path, tmp_path / "b.jsonl", Request(count=2), Echo())) < MOST_BYTES
+    assert peak_of(lambda: sample_file(path, tmp_path / "b.jsonl", SampleOptions(count=2), Echo())) < MOST_BYTES

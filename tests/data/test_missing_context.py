@@ -8,9 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from nlu_cli.main import main
-from nlu_data.readers.missing_context import checking_context
+from nlu_data.readers.missing_context import with_context_warning
 from nlu_data.readers.options import DEFAULTS
-from nlu_data.readers.rows import Row
+from nlu_data.readers.records import Row
 from nlu_data.readers.source import Source
 from tests.data.fakes import Echo, run_cli
 
@@ -58,7 +58,7 @@ def test_a_baseline_does_not_repeat_the_warning(monkeypatch, save):
 
 def test_a_pipe_that_never_ends_is_told_that_it_has_no_speakers(caplog):
     rows = (Row(line, {}, "hi", "", "c") for line in count())
-    list(islice(checking_context(Source.at(Path("pipe"), DEFAULTS), rows, Echo()), 50))
+    list(islice(with_context_warning(Source.at(Path("pipe"), DEFAULTS), rows, Echo()), 50))
     assert caplog.text.count(SPEAKERS) == 1
 
 

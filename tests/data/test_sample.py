@@ -11,10 +11,10 @@ import pytest
 from click.testing import CliRunner
 
 from nlu_cli.main import main
-from nlu_data.active_learning import select
-from nlu_data.active_learning.ngrams import spelling_vectors, unit
-from nlu_data.active_learning.select import sureness
-from nlu_data.active_learning.sheet import Request, sample_file
+from nlu_data.active_learning import coverage
+from nlu_data.active_learning.ngrams import ngram_vectors, normalize
+from nlu_data.active_learning.select import margin
+from nlu_data.active_learning.sheet import SampleOptions, sample_file
 from nlu_data.corpus import read_conversations
 from nlu_data.turns import OUT_OF_SCOPE, Example, Label
 
@@ -56,13 +56,14 @@ def test_rare_topics_are_picked_before_a_common_one_is_repeated(skewed):
     assert topics(picked(sample(skewed, "-n", 12))).keys() >= set(TOPICS)
 
 
-def test_no_wording_is_picked_twice_and_a_small_file_is_picked_whole(skewed):
+def test_no_text_is_picked_twice_and_a_small_file_is_picked_whole(skewed):
     texts = picked(sample(skewed, "-n", 1000))
     assert len(texts) == len({text.lower() for text in texts}) == 481
 
 
 def test_the_seed_decides_which_turns_of_a_large_file_are_considered(skewed, monkeypatch):
-    monkeypatch.setattr("nlu_data.active_learning.select.BLOCK", 50)
+    for module in ("select", "coverage"):
+        monkeypatch.setattr(f"nlu_data.active_learning.{module}.BLOCK_SIZE", 50)
     first, again, other = (sample(skewed, "-n", 5, "--seed", seed).stdout for seed in (1, 1, 2))
     assert first == again != other
 
@@ -127,41 +128,43 @@ def test_a_bad_row_is_reported_and_is_neither_picked_nor_context():
     assert result.exit_code == 1 and "line 3: text is blank" in result.stderr and "2 bad" in result.stderr
 
 
-def test_with_a_model_the_picks_are_unsure_and_varied(skewed, tmp_path):
-    class Doubter:
+def test_with_a_model_the_picks_are_uncertain_and_diverse(skewed, tmp_path):
+    class Uncertain:
         window = 1
+        call_turns = 128
 
         def label_runs(self, runs, ranking_size):
             shares = [{TOPICS[1]: 0.5, TOPICS[2]: 0.6}.get(run.turns[0].text.rsplit(" ", 1)[0], 1) for run in runs]
             return [[Label("a", share, [("a", share), ("b", 1 - share)][:ranking_size])] for share in shares]
 
     out = tmp_path / "sheet.jsonl"
-    sample_file(skewed, out, Request(count=4), Doubter())
+    sample_file(skewed, out, SampleOptions(count=4), Uncertain())
     rows = list(map(json.loads, out.read_text().splitlines()))
     assert topics(row["text"] for row in rows).keys() == set(TOPICS[1:3])
     assert {(row["intent"], row["predicted_intent"]) for row in rows} == {(None, "a")}
 
 
-def test_one_real_doubt_outweighs_a_crowd_of_slight_ones(skewed, tmp_path):
+def test_one_very_uncertain_turn_outweighs_many_slightly_uncertain_ones(skewed, tmp_path):
     class Confident:
         window = 1
+        call_turns = 128
 
         def label_runs(self, runs, ranking_size):
             shares = [0.6 if run.turns[0].text == f"{TOPICS[4]} 3" else 0.999 for run in runs]
             return [[Label("a", share, [("a", share), ("b", 1 - share)])] for share in shares]
 
-    [pick] = sample_file(skewed, tmp_path / "sheet.jsonl", Request(count=1), Confident()).picks
+    [pick] = sample_file(skewed, tmp_path / "sheet.jsonl", SampleOptions(count=1), Confident()).picks
     assert pick.row.text == f"{TOPICS[4]} 3"
 
 
-def test_a_rejection_that_was_a_close_call_is_unsure():
+def test_a_rejection_that_was_a_close_call_has_a_small_margin():
     ranking = [("a", 1.0), ("b", 0.0)]
-    assert sureness(Label(OUT_OF_SCOPE, 0.5, ranking)) == 0
-    assert sureness(Label("a", 1.0, ranking[:1])) == 1
+    assert margin(Label(OUT_OF_SCOPE, 0.5, ranking)) == 0
+    assert margin(Label("a", 1.0, ranking[:1])) == 1
 
 
-def test_cover_is_the_plain_greedy_choice():
-    vectors = unit(np.random.default_rng(0).normal(size=(80, 6)).astype(np.float32))
+def test_the_representatives_are_those_of_plain_greedy_facility_location():
+    vectors = normalize(np.random.default_rng(0).normal(size=(80, 6)).astype(np.float32))
     pool, covered, weights = vectors[:75], vectors[75:], np.linspace(0, 1, 75)
 
     def likeness(rows):
@@ -170,14 +173,14 @@ def test_cover_is_the_plain_greedy_choice():
     wanted = []
     for _ in range(5):
         wanted.append(max(range(len(pool)), key=lambda row: likeness([*wanted, row])))
-    assert select.cover(pool, weights, 5, covered) == wanted
+    assert coverage.pick_representatives(pool, weights, 5, covered) == wanted
 
 
-def test_cover_in_blocks_picks_the_number_asked_for_once_each(monkeypatch):
-    monkeypatch.setattr(select, "BLOCK", 7)
-    vectors = spelling_vectors([str(random.Random(n).random()) for n in range(30)])
+def test_picking_in_blocks_gives_the_number_asked_for_once_each(monkeypatch):
+    monkeypatch.setattr(coverage, "BLOCK_SIZE", 7)
+    vectors = ngram_vectors([str(random.Random(n).random()) for n in range(30)])
     for count in (1, 13, 30, 99):
-        rows = select.cover(vectors, np.ones(30), count, vectors[:0])
+        rows = coverage.pick_representatives(vectors, np.ones(30), count, vectors[:0])
         assert len(rows) == len(set(rows)) == min(count, 30)
 
 

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from nlu_data.errors import DataError
 from nlu_data.readers.formats.delimited import read_delimited
+from nlu_data.readers.lines import Line
 from nlu_data.readers.options import DEFAULTS, ReadOptions
 from nlu_data.readers.rows import read_rows
-from nlu_data.readers.source import Line, Source
+from nlu_data.readers.source import Source
 
 CLEAN = 'text,intent\n"Hi, Zoë\nHello",greet\n"say ""no""; go",deny\n'
 

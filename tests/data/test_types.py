@@ -59,7 +59,7 @@ def label(monkeypatch, tmp_path):
         if isinstance(source, pa.Table):
             pq.write_table(source, tmp_path / "in.parquet", row_group_size=100)
             source = tmp_path / "in.parquet"
-        monkeypatch.setattr("nlu_cli.label._looking_ahead", lambda labeller: labeller)
+        monkeypatch.setattr("nlu_server.look_ahead.LookAhead", lambda pipeline: pipeline)
         run_cli(monkeypatch, Echo(), "label", source, "--out", tmp_path / name, *options)
         return pq.read_table(tmp_path / name) if name.endswith(".parquet") else tmp_path / name
 

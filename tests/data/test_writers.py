@@ -9,7 +9,8 @@ import pytest
 from openpyxl.utils.escape import unescape
 
 from nlu_data.readers.rows import read_rows
-from nlu_data.writers.output import WRITERS, xlsx
+from nlu_data.writers import xlsx
+from nlu_data.writers.output import WRITERS
 from tests.data.fakes import Echo, run_cli
 
 TRICKY = [

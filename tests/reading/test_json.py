@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nlu_data.errors import DataError
-from nlu_data.readers import source
+from nlu_data.readers import lines
 from nlu_data.readers.formats import json_files
 from nlu_data.readers.options import DEFAULTS
 from nlu_data.readers.rows import read_rows
@@ -24,14 +24,14 @@ VALUES = st.recursive(st.none() | st.booleans() | st.text('a"\\\n]},é😀'), st
 @given(st.lists(st.fixed_dictionaries({"text": VALUES})), st.sampled_from([None, 1]), st.integers(1, 9))
 def test_a_list_reads_the_same_wherever_its_text_is_cut(rows, indent, size):
     text = json.dumps(rows, indent=indent)
-    pieces = [source.Line(1, text[start : start + size]) for start in range(0, len(text), size)]
+    pieces = [lines.Line(1, text[start : start + size]) for start in range(0, len(text), size)]
     with patch.object(json_files, "_READ_CHARACTERS", 1):
         records = list(json_files.read_json(Source.at(Path("a.json"), DEFAULTS), pieces))
     assert [record.fields for record in records] == rows
 
 
 def test_a_list_on_one_line_is_streamed(save, monkeypatch):
-    monkeypatch.setattr(source, "MAX_LINE_CHARACTERS", 10_000)
+    monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 10_000)
     path = save("a.json", json.dumps([{"text": "word " * 400}] * 2000))
     tracemalloc.start()
     try:
@@ -92,7 +92,7 @@ def test_a_conversations_fields_are_kept_but_its_label_is_not_its_messages(save)
     assert row.fields == {"chat_id": "c", "record.label": "sales", "to": "x", **MESSAGES[0]}
 
 
-def test_text_parts_are_joined_and_tool_calls_are_passed_over_aloud(save, read, caplog):
+def test_text_parts_are_joined_and_tool_calls_are_skipped_with_a_warning(save, read, caplog):
     messages = [
         {"role": "user", "content": [{"type": "text", "text": "a"}, {"type": "image_url"}, {"text": "b"}]},
         {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]},

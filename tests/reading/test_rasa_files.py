@@ -38,7 +38,7 @@ def intent(name, text="hi"):
     return f"nlu:\n- intent: {name}\n  examples: |\n    - {text}\n"
 
 
-def test_yaml_gives_the_words_of_each_example_and_says_what_it_passed_over(save, read, caplog):
+def test_yaml_gives_the_words_of_each_example_and_says_what_it_skipped(save, read, caplog):
     assert read(save("nlu.yml", NLU), "line text intent") == [
         (6, "007", "yes"),
         (8, "fly to Oslo or NYC [sic]", "yes"),

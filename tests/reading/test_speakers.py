@@ -34,7 +34,7 @@ def test_a_less_usual_name_never_competes_with_a_usual_one_or_with_an_option(sav
     assert read(save("b.csv", "from,intent\nbot,greet\n"), "text speaker", text_column="from") == [("bot", "")]
 
 
-def test_an_object_under_a_less_usual_name_spoils_no_row(save, read):
+def test_an_object_under_a_less_usual_name_fails_no_row(save, read):
     assert read(save("a.jsonl", spoken_by("speaker_label", {"id": 1})), "text speaker") == [("hi", "")]
 
 

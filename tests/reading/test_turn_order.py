@@ -69,7 +69,7 @@ def test_a_time_that_cannot_be_read_is_reported(save, read, caplog):
 
 
 def test_a_conversation_that_left_memory_is_not_forgotten(save, read, monkeypatch):
-    monkeypatch.setattr(check, "HELD_CONVERSATIONS", 2)
+    monkeypatch.setattr(check, "CACHED_CONVERSATIONS", 2)
     rows = [{"session": session, "turn": turn, "text": "a"} for turn in (1, 3, 2) for session in range(7)]
     assert ["from 3" in text for text in read(save("a.jsonl", rows), "text")] == [False] * 14 + [True] * 7
 

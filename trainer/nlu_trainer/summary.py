@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from nlu_data.corpus import find_problems
+from nlu_data.corpus_checks import find_problems
 from nlu_data.scoring import Evaluation
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, count_intents
 from nlu_server.model.manifest import Manifest

@@ -1,18 +1,22 @@
 """`nlu-cli label`."""
 
-import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import click
 
 from nlu_cli.options import ModelSource, model_options, read_options
+from nlu_data.file_formats import FORMATS
 from nlu_data.readers.options import ReadOptions
-from nlu_data.turns import Labeller
 
 if TYPE_CHECKING:
-    from nlu_server.pipeline import Pipeline
+    from nlu_data.turns import Labeller
+
+_TEXT_OUTPUTS = ", ".join(each.extensions[0] for each in FORMATS.values() if each.writer and not each.signature)
+_BINARY_OUTPUTS = " or ".join(each.extensions[0] for each in FORMATS.values() if each.writer and each.signature)
 
 
 @click.command()
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write this .jsonl, .json, .csv, .tsv (each also as .gz), .xlsx or .parquet file, not standard output.",
+    help=f"Write this {_TEXT_OUTPUTS} (each also as .gz), {_BINARY_OUTPUTS} file, not standard output.",
 )
 @click.option("--details", is_flag=True, help="Add ranking, scope_score and used_bert.")
 @click.option("--shard", default="0/1", metavar="I/N", help="Label only part I of N, from 0. Conversations stay whole.")
@@ -35,17 +39,19 @@ def label(
     FILE is any file or folder that train reads; without it, or as -, standard input is read. Each row is written back
     with predicted_intent and confidence. A row that cannot be labelled gets error instead, and the exit status is 1.
     """
-    # Rows form no cycles, so looking for those every 700 objects is wasted.
-    gc.set_threshold(50_000)
+    from nlu_server.allocator import collecting_rarely, freeze_loaded_objects
 
-    from nlu_data.console import progress, show_tally
-    from nlu_data.labelling.chunks import Shard
+    # Rows form no reference cycles, so frequent garbage collection would find nothing.
+    click.get_current_context().with_resource(collecting_rarely(50_000))
+
+    from nlu_data.console import progress, show_stats
     from nlu_data.labelling.file import label_file
-    from nlu_data.readers.source import count_lines
+    from nlu_data.labelling.shards import Shard
+    from nlu_data.readers.lines import count_lines
     from nlu_data.writers.output import output_problem
 
     try:
-        part = Shard.parse(shard)
+        selected = Shard.parse(shard)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--shard") from error
     if look_ahead and not source.model:
@@ -55,22 +61,25 @@ def label(
     # A bar would be drawn over rows that are printed on the same screen.
     bar_wanted = bool(out) or not sys.stdout.isatty()
     try:
-        with source.labeller() as model, progress(lambda: part.share_of(count_lines(file)), bar_wanted) as advance:
-            labeller = _looking_ahead(model) if look_ahead else model
-            # Nothing loaded so far is garbage, so no collection need walk it, not even the one at exit.
-            gc.freeze()
-            tally = label_file(
-                labeller, file, out, details, advance, reading=reading, shard=part, look_ahead=look_ahead
+        with (
+            _look_ahead_labeller(source) if look_ahead else source.labeller() as labeller,
+            progress(lambda: selected.expected_rows(count_lines(file)), bar_wanted) as advance,
+        ):
+            freeze_loaded_objects()
+            stats = label_file(
+                labeller, file, out, details, advance, reading=reading, shard=selected, look_ahead=look_ahead
             )
     except BrokenPipeError:
-        # The reader has all that it wants, as `head` does.
+        # The program that reads the output has closed it, as `head` does, which is not an error.
         return
-    show_tally(tally)
-    if tally.errors:
+    show_stats(stats)
+    if stats.errors:
         sys.exit(1)
 
 
-def _looking_ahead(labeller: Labeller) -> Labeller:
+@contextmanager
+def _look_ahead_labeller(source: ModelSource) -> Iterator["Labeller"]:
     from nlu_server.look_ahead import LookAhead
 
-    return LookAhead(cast("Pipeline", labeller))
+    with source.pipeline() as pipeline:
+        yield LookAhead(pipeline)

@@ -13,11 +13,22 @@ import click
 from nlu_data.errors import OutputError, UserError
 
 _COMMANDS = ["sample", "train", "evaluate", "threshold", "label", "chat", "serve", "export"]
-# These give their cores to whole batches. NumPy's own threads would only spin as they start, one on each core.
+# These commands run one batch on each core, so NumPy's own threads would only waste time as they start.
 _ONE_NUMPY_THREAD = {"label", "chat", "serve"}
 _WRITING_NO_FILE = {"chat", "serve"}
 
-_NAMES = ("SIGHUP", "SIGTERM", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGVTALRM", "SIGPROF", "SIGXCPU", "SIGPWR")
+_TERMINATING_SIGNALS = (
+    "SIGHUP",
+    "SIGTERM",
+    "SIGQUIT",
+    "SIGUSR1",
+    "SIGUSR2",
+    "SIGALRM",
+    "SIGVTALRM",
+    "SIGPROF",
+    "SIGXCPU",
+    "SIGPWR",
+)
 
 
 class _ToStandardError(logging.Handler):
@@ -25,12 +36,14 @@ class _ToStandardError(logging.Handler):
         click.echo(self.format(record), err=True)
 
 
-# What a file held, and what was passed over in it.
+# The readers log what each file held and what they skipped, which the user should see.
 logging.getLogger("nlu_data").addHandler(_ToStandardError())
 logging.getLogger("nlu_data").setLevel(logging.INFO)
 
 
 class _Commands(click.Group):
+    """Imports a command's module on demand, and shows a `UserError` without a traceback."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _COMMANDS
 
@@ -59,8 +72,11 @@ def main(context: click.Context) -> None:
 
 @contextmanager
 def interrupted_by_signals() -> Iterator[None]:
-    """A signal that is ignored, as `nohup` has SIGHUP, or that has a handler, stays as it is."""
-    known = [signal.Signals[name] for name in _NAMES if hasattr(signal, name)]
+    """Turn terminating signals into `KeyboardInterrupt`, so that temporary files are removed.
+
+    A signal that is ignored, as SIGHUP is under `nohup`, or that already has a handler, is left alone.
+    """
+    known = [signal.Signals[name] for name in _TERMINATING_SIGNALS if hasattr(signal, name)]
     may_handle = threading.current_thread() is threading.main_thread()
     ending = [number for number in known if may_handle and signal.getsignal(number) is signal.SIG_DFL]
     interrupted = False

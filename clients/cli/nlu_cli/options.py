@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from nlu_data.readers.options import FORMATS, ReadOptions
-from nlu_data.turns import Labeller
+from nlu_data.file_formats import FORMATS
+from nlu_data.readers.options import ReadOptions
+
+if TYPE_CHECKING:
+    from nlu_data.turns import Labeller
+    from nlu_server.pipeline import Pipeline
 
 Command = Callable[..., None]
 
@@ -26,20 +30,6 @@ _MODEL_OPTIONS = [
     click.option("--tls-cert", type=_FILE, help="This client's PEM certificate, for mutual TLS."),
     click.option("--tls-key", type=_FILE, help="The private key of --tls-cert."),
 ]
-
-
-def bundled(command: Command, options: Sequence[Callable[[Command], Command]], kind: type, argument: str) -> Command:
-    """Add the options to a command, which receives them as `argument`: a `kind`, the dataclass that they fill."""
-
-    @functools.wraps(command)
-    def with_bundle(*args: Any, **given: Any) -> None:
-        bundle = kind(**{field.name: given.pop(field.name) for field in fields(kind)})
-        command(*args, **{argument: bundle}, **given)
-
-    decorated: Command = with_bundle
-    for add_option in reversed(options):
-        decorated = add_option(decorated)
-    return decorated
 
 
 @dataclass(frozen=True)
@@ -60,7 +50,7 @@ class ModelSource:
             raise click.UsageError("Give exactly one of --model and --server.")
         if self.triton and not self.model:
             raise click.UsageError("--triton goes with --model. A server has its own --triton.")
-        # A token is let pass with --model, since NLU_TOKEN may be set for other commands.
+        # A token is allowed with --model, since NLU_TOKEN may be set for other commands.
         if self._uses_tls and not self.server:
             raise click.UsageError("The --tls options go with --server.")
         if bool(self.tls_cert) != bool(self.tls_key):
@@ -71,13 +61,10 @@ class ModelSource:
         return any((self.tls, self.tls_ca, self.tls_cert, self.tls_key))
 
     @contextmanager
-    def labeller(self) -> Iterator[Labeller]:
-        """Load the model or connect to the server, and let go of it afterwards."""
+    def labeller(self) -> Iterator["Labeller"]:
+        """Load the model or connect to the server, and close it afterwards."""
         if self.model:
-            from nlu_server.pipeline import Pipeline
-
-            pipeline = Pipeline.load(self.model, self.triton)
-            with closing(pipeline.backend):
+            with self.pipeline() as pipeline:
                 yield pipeline
         elif self.server:
             from nlu_client import Tls
@@ -87,13 +74,23 @@ class ModelSource:
             with RemoteLabeller.connect(self.server, self.token, tls) as remote:
                 yield remote
 
+    @contextmanager
+    def pipeline(self) -> Iterator["Pipeline"]:
+        """Load the model folder, for a caller that needs more than a `Labeller`. `model` must be set."""
+        from nlu_server.pipeline import Pipeline
 
-def model_options(command: Callable[..., None]) -> Callable[..., None]:
+        assert self.model
+        pipeline = Pipeline.load(self.model, self.triton)
+        with closing(pipeline.backend):
+            yield pipeline
+
+
+def model_options(command: Command) -> Command:
     """Add the options to a command, which receives them as one argument, `source`."""
-    return bundled(command, _MODEL_OPTIONS, ModelSource, "source")
+    return add_option_group(command, _MODEL_OPTIONS, ModelSource, "source")
 
 
-def _encoding(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
+def _check_encoding(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
     try:
         "".encode(name or "utf-8")
     except LookupError as error:
@@ -101,7 +98,9 @@ def _encoding(context: click.Context, option: click.Parameter, name: str | None)
     return name
 
 
-def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+def _parse_speaker_roles(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> tuple[tuple[str, str], ...]:
     roles: dict[str, str] = {}
     for value in values:
         name, _, role = map(str.strip, value.rpartition("="))
@@ -113,8 +112,12 @@ def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, .
 
 
 _READ_OPTIONS = [
-    click.option("--format", type=click.Choice(FORMATS), help="The input's format, if its name and shape do not tell."),
-    click.option("--encoding", callback=_encoding, metavar="NAME", help="For text that is not Unicode: cp1252, ..."),
+    click.option(
+        "--format", type=click.Choice([*FORMATS]), help="The input's format, if its name and shape do not tell."
+    ),
+    click.option(
+        "--encoding", callback=_check_encoding, metavar="NAME", help="For text that is not Unicode: cp1252, ..."
+    ),
     click.option("--sheet", metavar="NAME", help="The sheet to read, in a workbook with several tables."),
     click.option("--language", metavar="CODE", help="The language to read from a Dialogflow export, or `all`."),
     click.option("--text-column", metavar="NAME", help="The column that holds what was said."),
@@ -125,7 +128,7 @@ _READ_OPTIONS = [
         "--map-speaker",
         "speaker_roles",
         multiple=True,
-        callback=_pairs,
+        callback=_parse_speaker_roles,
         metavar="NAME=ROLE",
         help="Read this speaker as one of the model's roles. Repeat it for others; the name * stands for the rest.",
     ),
@@ -134,7 +137,7 @@ _READ_OPTIONS = [
 ]
 
 
-def read_options(command: Callable[..., None]) -> Callable[..., None]:
+def read_options(command: Command) -> Command:
     """Add the options to a command, which receives them as one argument, `reading`."""
 
     @functools.wraps(command)
@@ -143,4 +146,20 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError("Give --order-by or --file-order, not both.")
         command(*args, reading=reading, **options)
 
-    return bundled(checked, _READ_OPTIONS, ReadOptions, "reading")
+    return add_option_group(checked, _READ_OPTIONS, ReadOptions, "reading")
+
+
+def add_option_group(
+    command: Command, options: Sequence[Callable[[Command], Command]], kind: type, argument: str
+) -> Command:
+    """Add the options to a command, which receives them in `argument` as one instance of the dataclass `kind`."""
+
+    @functools.wraps(command)
+    def with_group(*args: Any, **given: Any) -> None:
+        group = kind(**{field.name: given.pop(field.name) for field in fields(kind)})
+        command(*args, **{argument: group}, **given)
+
+    decorated: Command = with_group
+    for add_option in reversed(options):
+        decorated = add_option(decorated)
+    return decorated

@@ -4,18 +4,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from nlu_cli.options import ModelSource, read_options
 from nlu_cli.train_extra import train_extra
 from nlu_data.readers.options import ReadOptions
-from nlu_data.turns import Labeller
 
 if TYPE_CHECKING:
     from nlu_data.active_learning.select import Encode
-    from nlu_server.pipeline import Pipeline
+    from nlu_data.turns import Labeller
 
 
 @click.command()
@@ -46,16 +45,16 @@ if TYPE_CHECKING:
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The same seed gives the same sheet.")
 @read_options
 def sample(
-    file: Path, out: Path | None, model: Path | None, encoder: str | None, reading: ReadOptions, **wishes: Any
+    file: Path, out: Path | None, model: Path | None, encoder: str | None, reading: ReadOptions, **sample_options: Any
 ) -> None:
     """Pick the turns most worth labelling, as a sheet for train.
 
     FILE is anything that label reads. The picks are a varied set, and with --model a varied set of the least sure.
     Bad rows are left out, and make the exit status 1.
     """
-    from nlu_data.active_learning.sheet import Request, sample_file
+    from nlu_data.active_learning.sheet import SampleOptions, sample_file
     from nlu_data.console import progress, show_notes
-    from nlu_data.readers.source import count_lines
+    from nlu_data.readers.lines import count_lines
     from nlu_data.writers.output import output_problem
 
     if model and encoder:
@@ -64,26 +63,29 @@ def sample(
         raise click.UsageError(problem)
     bar_wanted = bool(out) or not sys.stdout.isatty()
     try:
-        with _judges(model, encoder) as (labeller, encode), progress(lambda: count_lines(file), bar_wanted) as advance:
-            outcome = sample_file(file, out, Request(**wishes), labeller, encode, reading, advance)
+        with (
+            _labeller_and_encoder(model, encoder) as (labeller, encode),
+            progress(lambda: count_lines(file), bar_wanted) as advance,
+        ):
+            result = sample_file(file, out, SampleOptions(**sample_options), labeller, encode, reading, advance)
     except BrokenPipeError:
         return
-    show_notes(outcome.notes())
-    if outcome.tally.errors:
+    show_notes(result.notes())
+    if result.stats.errors:
         sys.exit(1)
 
 
 @contextmanager
-def _judges(model: Path | None, encoder: str | None) -> Iterator[tuple[Labeller | None, "Encode"]]:
-    """What says how sure a turn is, if anything does, and what says how alike two turns are."""
+def _labeller_and_encoder(model: Path | None, encoder: str | None) -> Iterator[tuple["Labeller | None", "Encode"]]:
+    """Yield the model that measures uncertainty, if there is one, and the encoder that measures similarity."""
     if model:
-        with ModelSource(model=model).labeller() as labeller:
-            yield labeller, cast("Pipeline", labeller).vectors
+        with ModelSource(model=model).pipeline() as pipeline:
+            yield pipeline, pipeline.vectors
     elif encoder:
         with train_extra():
             from nlu_trainer.fit.pretrained import FrozenEncoder
         yield None, FrozenEncoder(encoder).vectors
     else:
-        from nlu_data.active_learning.ngrams import spelling_vectors
+        from nlu_data.active_learning.ngrams import ngram_vectors
 
-        yield None, spelling_vectors
+        yield None, ngram_vectors

@@ -1,4 +1,4 @@
-"""Names the extra that training and export need."""
+"""Explains how to install the [train] extra when a command needs it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ import click
 
 @contextmanager
 def train_extra() -> Iterator[None]:
-    """Wraps imports of the trainer."""
+    """Wrap imports of the trainer, to turn a missing dependency into an error that says what to install."""
     try:
         yield
     except ModuleNotFoundError as error:

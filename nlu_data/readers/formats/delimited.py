@@ -1,34 +1,22 @@
-"""Reading CSV and TSV, strictly: a row whose cells may have slipped is a bad row, never a guess."""
+"""Reads CSV and TSV strictly: a row whose cells may be in the wrong columns is reported, and never guessed at."""
 
 import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 
+from nlu_data.csv_formulas import unescape_cell
 from nlu_data.errors import DataError
 from nlu_data.readers.formats.header import column_names, find_header, is_repeated_header
+from nlu_data.readers.lines import MAX_LINE_CHARACTERS, Line, text_problem
 from nlu_data.readers.records import Fields, Record
-from nlu_data.readers.source import MAX_LINE_CHARACTERS, Line, Source, text_problem
+from nlu_data.readers.source import Source
 
 _BAD_QUOTE = 'a quote is not closed, or more follows it in its cell: write a quote inside a quoted cell as ""'
-_SWALLOWED = (
+_ROWS_INSIDE_QUOTES = (
     "a quote opens here and closes on line {}, around what look like whole rows: "
     "close it on this line, or take the line breaks out of the cell"
 )
-
-# A text that has such an apostrophe of its own gets one more, so that taking one off gives every text back.
-_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
-_NUMBER = r"[+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?"
-_QUOTED_NUMBER = re.compile(f"'*{_NUMBER}")
-_DECIMAL_COMMA = re.compile(r"[+-][0-9.]+,[0-9]+")
-
-_DELIMITERS = ",;\t|"
-# These are common after a comma or a line break, and can run nothing: a number, a smiley and a bullet point.
-_HARMLESS = rf"{_NUMBER}[\]}}]*(?:[{_DELIMITERS}\r\n]|\Z)|[=-]\)|- [^(|\r\n]*+(?![(|])"
-_INNER_FORMULA = rf"""'*"*(?!{_HARMLESS})(?: *=|[+\-@])"""
-# Matches wherever either kind of formula might start, in cells that each follow a NUL.
-_SUSPECT = re.compile(rf"""[\0{_DELIMITERS}\r\n](?:['"=+\-@\uff1d\uff0b\uff0d\uff20]| +=|(?<=\0)\s)""")
 
 
 def read_delimited(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
@@ -39,9 +27,9 @@ def read_delimited(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
         table = _Table(*found)
     except DataError as error:
         raise source.error(found[0].number, str(error)) from error
-    source.form.names = table.names
+    source.properties.names = table.names
     if source.format == "csv" and found[1] in found[0].text:
-        source.form.delimiter = found[1]
+        source.properties.delimiter = found[1]
     while True:
         try:
             fields = table.next_fields()
@@ -55,20 +43,20 @@ def read_delimited(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
 
 
 class _BadRowError(DataError):
-    """One row is spoiled, and the rest of the file is not."""
+    """One row is malformed, and reading can continue with the next."""
 
 
 class _Table:
-    """A csv reader that knows which lines each row came from, and can take back those that a stray quote ran over."""
+    """A CSV reader that tracks each row's lines, so that it can reread those that a stray quote enclosed."""
 
     def __init__(self, header: Line, delimiter: str, lines: Iterator[Line]) -> None:
         self._lines = lines
         self._delimiter = delimiter
-        self._returned = deque([header])
+        self._pushed_back = deque([header])
         self._taken: list[Line] = []
         self._characters = 0
         self._reader = csv.reader(self, delimiter=delimiter, skipinitialspace=True, strict=True)
-        self._quotes = StrayQuotes(header.text, delimiter)
+        self._quotes = _StrayQuotes(header.text, delimiter)
         self._width = 0
         cells = self._next_cells()
         self._width = len(cells)
@@ -106,32 +94,32 @@ class _Table:
         """Feed the csv reader."""
         if self._characters > MAX_LINE_CHARACTERS:
             raise csv.Error(_BAD_QUOTE)
-        line = self._returned.popleft() if self._returned else next(self._lines)
+        line = self._pushed_back.popleft() if self._pushed_back else next(self._lines)
         self._taken.append(line)
         self._characters += len(line.text)
         return line.text
 
-    def _next_cells(self, mended: bool = False) -> list[str]:
+    def _next_cells(self, retried: bool = False) -> list[str]:
         self._taken, self._characters = [], 0
         try:
             cells = next(self._reader)
         except csv.Error as error:
-            if not mended and (tidy := self._quotes.without_spaces_after(self._taken)) != self._taken:
-                self._returned.extendleft(reversed(tidy))
-                return self._next_cells(mended=True)
+            if not retried and (trimmed := self._quotes.without_spaces_after(self._taken)) != self._taken:
+                self._pushed_back.extendleft(reversed(trimmed))
+                return self._next_cells(retried=True)
             too_long = len(self._taken) == 1 and "field limit" in str(error)
             limit = f"a cell is longer than the limit of {csv.field_size_limit():,} characters"
             cells = self._first_line_alone(limit if too_long else _BAD_QUOTE)
-        if len(self._taken) > 1 and self._quotes.ran_over_rows(self._taken, cells, self._width):
-            cells = self._first_line_alone(_SWALLOWED.format(self._taken[-1].number))
+        if len(self._taken) > 1 and self._quotes.encloses_rows(self._taken, cells, self._width):
+            cells = self._first_line_alone(_ROWS_INSIDE_QUOTES.format(self._taken[-1].number))
         raw = self.raw
         if problem := text_problem(raw):
             raise _BadRowError(problem)
-        return [restore(cell, self._delimiter) for cell in cells] if "'" in raw else cells
+        return [unescape_cell(cell, self._delimiter) for cell in cells] if "'" in raw else cells
 
     def _first_line_alone(self, problem: str) -> list[str]:
-        """Blame the line where the quote opened, and read the lines after it again."""
-        self._returned.extendleft(reversed(self._taken[1:]))
+        """Fail only the line where the quote opened, and push the lines after it back to be read again."""
+        self._pushed_back.extendleft(reversed(self._taken[1:]))
         del self._taken[1:]
         # Many programs write TSV with no quoting at all, so there a quote that encloses no cell is text.
         if self._delimiter == "\t" and problem == _BAD_QUOTE and self.raw.count("\t") + 1 == self._width:
@@ -139,50 +127,26 @@ class _Table:
         raise _BadRowError(problem)
 
 
-class StrayQuotes:
+class _StrayQuotes:
+    """Heuristics for quotes that the `csv` module rejects, or takes for a cell of several lines."""
+
     def __init__(self, header: str, delimiter: str) -> None:
-        mark = re.escape(delimiter)
+        escaped = re.escape(delimiter)
         # A comma in prose has a space after it. One between cells has not, unless the header shows that habit.
-        between_cells = mark + ("" if delimiter + " " in header else "(?! )")
+        between_cells = escaped + ("" if delimiter + " " in header else "(?! )")
         self._between_cells = re.compile(between_cells)
         # Prose also has commas at the end of a line, as after "Hi", and in thousands.
         self._unlike_prose = re.compile(rf"(?!(?<=\d),\d{{3}}\b){between_cells}(?!\n)")
-        self._quoted_cell = re.compile(rf'("(?:[^"]|"")*+")(?: +(?={mark}|$))?')
+        self._quoted_cell = re.compile(rf'("(?:[^"]|"")*+")(?: +(?={escaped}|$))?')
 
     def without_spaces_after(self, lines: Sequence[Line]) -> list[Line]:
-        """`csv` allows spaces before a quoted cell, and none after it."""
+        """Remove spaces after quoted cells, since `csv` allows them only before one."""
         texts = self._quoted_cell.sub(r"\1", "".join(line.text for line in lines)).split("\n")
         return [
             Line(line.number, text + "\n" * line.text.endswith("\n")) for line, text in zip(lines, texts, strict=False)
         ]
 
-    def ran_over_rows(self, lines: Sequence[Line], cells: Sequence[str], width: int) -> bool:
+    def encloses_rows(self, lines: Sequence[Line], cells: Sequence[str], width: int) -> bool:
         """Whether a row of several lines is likelier rows between two stray quotes than a cell with line breaks."""
         first, last = (len(self._between_cells.findall(line.text)) + 1 for line in (lines[0], lines[-1]))
         return first >= last == width and any("\n" in cell and self._unlike_prose.search(cell) for cell in cells)
-
-
-def disarm_row(cells: list[str], delimiter: str) -> list[str]:
-    """One search clears most rows."""
-    return [disarm(cell, delimiter) for cell in cells] if _SUSPECT.search("\0" + "\0".join(cells)) else cells
-
-
-def disarm(text: str, delimiter: str) -> str:
-    """A spreadsheet splits at its own locale's delimiter. If that is not the file's, quotes no longer hold a cell."""
-    text = _inner(delimiter, "").sub(r"\1'", text)
-    return f"'{text}" if _is_formula(text) and not _DECIMAL_COMMA.fullmatch(text) else text
-
-
-def restore(cell: str, delimiter: str) -> str:
-    if "'" not in cell:
-        return cell
-    return _inner(delimiter, "'").sub(r"\1", cell[1:] if cell.startswith("'") and _is_formula(cell) else cell)
-
-
-def _is_formula(text: str) -> bool:
-    return bool(_FORMULA.match(text)) and not _QUOTED_NUMBER.fullmatch(text)
-
-
-@cache
-def _inner(delimiter: str, apostrophe: str) -> re.Pattern[str]:
-    return re.compile(rf"([{_DELIMITERS.replace(delimiter, '')}\r\n]){apostrophe}(?={_INNER_FORMULA})")

@@ -1,4 +1,4 @@
-"""A Dialogflow ES agent, exported as a zip or unpacked to a folder."""
+"""Reads a Dialogflow ES agent, exported as a zip or unpacked to a folder."""
 
 import json
 import re
@@ -6,13 +6,15 @@ import zipfile
 from collections.abc import Iterator
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from nlu_data.errors import DataError
 from nlu_data.readers.columns import list_names
+from nlu_data.readers.compression import open_zip
 from nlu_data.readers.json_values import UNUSABLE, check_value, syntax_problem
+from nlu_data.readers.lines import MAX_DOCUMENT_CHARACTERS
 from nlu_data.readers.records import Record
-from nlu_data.readers.source import MAX_DOCUMENT_CHARACTERS, Source
+from nlu_data.readers.source import Source
 from nlu_data.turns import OUT_OF_SCOPE
 
 _PHRASES = re.compile(r"(.+)_usersays_([\w-]+)\.json")
@@ -20,6 +22,10 @@ _PHRASES = re.compile(r"(.+)_usersays_([\w-]+)\.json")
 
 def is_agent(folder: Path) -> bool:
     return _agent_folder(folder) is not None
+
+
+def read_zipped_agent(source: Source, stream: IO[bytes]) -> Iterator[Record]:
+    return read_agent(source, open_zip(source.name, stream))
 
 
 def read_agent(source: Source, export: Path | zipfile.ZipFile) -> Iterator[Record]:
@@ -35,9 +41,9 @@ def read_agent(source: Source, export: Path | zipfile.ZipFile) -> Iterator[Recor
     for file, language, intent, phrases in _intents(source, folder / "intents", default):
         languages.add(language)
         if wanted not in ("all", language):
-            source.passed_over[f"language {language}"] += len(phrases)
+            source.skipped[f"language {language}"] += len(phrases)
         elif isinstance(intent.get("priority"), int) and intent["priority"] < 0:
-            source.passed_over["phrase of a disabled intent"] += len(phrases)
+            source.skipped["phrase of a disabled intent"] += len(phrases)
         else:
             yield from _phrases(source, file, language, intent, phrases)
     if not languages:
@@ -48,7 +54,7 @@ def read_agent(source: Source, export: Path | zipfile.ZipFile) -> Iterator[Recor
 
 
 def _agent_folder(root: Traversable) -> Traversable | None:
-    """Zipping an unpacked export again puts it one level down."""
+    """Find the folder with agent.json. It is one level down if someone has unpacked the export and zipped it again."""
     inside = [child for child in root.iterdir() if not child.name.startswith((".", "__MACOSX"))]
     for folder in [root, *inside] if len(inside) == 1 else [root]:
         if folder.is_dir() and {"agent.json", "intents"} <= {child.name for child in folder.iterdir()}:
@@ -73,7 +79,7 @@ def _intents(source: Source, folder: Traversable, default: str) -> Iterator[tupl
             if isinstance(intent.get("userSays"), list) and intent["userSays"]:
                 yield name, default, intent, intent["userSays"]
             else:
-                source.passed_over[f"intent {name.removesuffix('.json')!r}, which has no phrases"] += 1
+                source.skipped[f"intent {name.removesuffix('.json')!r}, which has no phrases"] += 1
 
 
 def _phrases(source: Source, file: str, language: str, intent: dict[str, Any], phrases: list[Any]) -> Iterator[Record]:
@@ -86,9 +92,9 @@ def _phrases(source: Source, file: str, language: str, intent: dict[str, Any], p
         except (KeyError, TypeError) as error:
             raise DataError(f"{source.name}, {part}: it needs 'data', a list of parts with 'text'") from error
         if not text.strip():
-            source.passed_over["blank phrase"] += 1
+            source.skipped["blank phrase"] += 1
         elif phrase.get("isTemplate") and "@" in text:
-            source.passed_over["template, which names @entities in place of words"] += 1
+            source.skipped["template, which names @entities in place of words"] += 1
         else:
             yield Record(number, {"text": text, "intent": name, "language": language}, part=part)
 

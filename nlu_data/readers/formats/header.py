@@ -1,4 +1,4 @@
-"""Finding a table's header, and from it the delimiter."""
+"""Finds a table's header line, and from it the delimiter."""
 
 import csv
 import logging
@@ -7,15 +7,16 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from nlu_data.errors import DataError
-from nlu_data.readers.columns import USUAL_NAMES, Columns, list_names, name_key, option_for
+from nlu_data.file_formats import DELIMITERS
+from nlu_data.readers.columns import COLUMN_ALIASES, Columns, list_names, name_key, option_for
+from nlu_data.readers.lines import Line, text_problem
 from nlu_data.readers.records import Fields
-from nlu_data.readers.source import Line, Source, text_problem
+from nlu_data.readers.source import Source
 
 MAX_TITLE_LINES = 20
 
 # Few column names have this many words, and most utterances do.
 _SENTENCE_WORDS = 3
-_DELIMITERS = ",;\t|"
 # A table of one column has no delimiter, so its commas are text. No line of text holds this character.
 _NO_DELIMITER = "\x00"
 
@@ -46,7 +47,7 @@ def find_header(source: Source, lines: Iterator[Line]) -> tuple[Line, str, Itera
     if following and header_fields(columns, following[-1]) > {"text"}:
         above.append(line)
         line, following = following[-1], []
-    _check_loose_header(source, line, following)
+    _check_ambiguous_header(source, line, following)
     if above:
         _log.warning("%s: this is the header; the lines above it are not read", source.place(line.number))
     delimiter = _split(columns, line)[0]
@@ -72,7 +73,7 @@ def is_repeated_header(source: Source, line: int, fields: Fields) -> bool:
 
 
 def _is_filled(line: Line) -> bool:
-    return bool(line.text.strip(_DELIMITERS + ' "\n'))
+    return bool(line.text.strip(DELIMITERS + ' "\n'))
 
 
 def _through_next_filled(lines: Iterator[Line]) -> Iterator[Line]:
@@ -83,14 +84,14 @@ def _through_next_filled(lines: Iterator[Line]) -> Iterator[Line]:
 
 
 def _looks_like_row(columns: Columns, line: Line, above: Sequence[Line]) -> bool:
-    """Right under lines as wide as itself, a line with one familiar word is a row of a table that has no header."""
+    """Whether a line with one known column name is a data row, because it directly follows lines as wide as itself."""
     if not above or len(header_fields(columns, line)) > 1 or line.number > above[-1].number + 1:
         return False
     return any(len(_split(columns, title)[1]) >= len(_split(columns, line)[1]) for title in above)
 
 
-def _check_loose_header(source: Source, line: Line, following: Sequence[Line]) -> None:
-    """A line whose one familiar word is an everyday one, such as "question", may be a row with that label."""
+def _check_ambiguous_header(source: Source, line: Line, following: Sequence[Line]) -> None:
+    """Reject a header that may be a data row, whose label happens to be an alias such as "question"."""
     columns = source.columns
     cells = _split(columns, line)[1]
     name, *others = filter(columns.field_of, cells)
@@ -105,13 +106,13 @@ def _check_loose_header(source: Source, line: Line, following: Sequence[Line]) -
 
 
 def _is_sentence(cell: str) -> bool:
-    """A date has as many parts, but few that begin with a letter."""
+    """Whether the cell has several words. Only those that start with a letter count, which rules out dates."""
     return sum(word[0].isalpha() for word in cell.split()) >= _SENTENCE_WORDS
 
 
 def _no_header(source: Source, lines: Sequence[Line]) -> DataError:
     columns = source.columns
-    names = columns.named.get("text") or f"one of text, {', '.join(USUAL_NAMES['text'])}"
+    names = columns.named.get("text") or f"one of text, {', '.join(COLUMN_ALIASES['text'])}"
     likeliest = max(lines, key=lambda line: len(header_fields(columns, line)))
     problem = text_problem(likeliest.text) or (
         "this could be the header or a row: remove the lines above it, or start the table with a header"
@@ -128,7 +129,7 @@ def _split(columns: Columns, line: Line) -> tuple[str, list[str]]:
     text = line.text[: csv.field_size_limit()]
     splits = {
         delimiter: [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]
-        for delimiter in _DELIMITERS
+        for delimiter in DELIMITERS
     }
     best = max(splits, key=lambda each: (sum(bool(columns.field_of(cell)) for cell in splits[each]), len(splits[each])))
     return best, list(filter(None, splits[best]))

@@ -1,4 +1,4 @@
-"""JSON Lines, a JSON list of any length, and objects that each spread over several lines."""
+"""Reads JSON Lines and JSON documents, streaming a top-level list of any length."""
 
 import json
 import re
@@ -7,16 +7,17 @@ from itertools import count
 
 from nlu_data.errors import DataError
 from nlu_data.readers.json_values import DECODER, UNUSABLE, check_value, syntax_problem
+from nlu_data.readers.lines import MAX_DOCUMENT_CHARACTERS, Line, text_problem
 from nlu_data.readers.records import Record
-from nlu_data.readers.source import MAX_DOCUMENT_CHARACTERS, Line, Source, text_problem
+from nlu_data.readers.source import Source
 
-_FILLED = re.compile(r"\S")
+_NON_SPACE = re.compile(r"\S")
 _READ_CHARACTERS = 1 << 16
-# No token but a string is longer, so an error further than this from the end is not for want of more text.
+# Only a string token can be longer, so an error further than this from the buffer's end is a real syntax error.
 _TOKEN_CHARACTERS = 32
 
 
-def read_jsonl(lines: Iterable[Line]) -> Iterator[Record]:
+def read_jsonl(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
     for number, text in lines:
         if not text.strip():
             continue
@@ -28,10 +29,10 @@ def read_jsonl(lines: Iterable[Line]) -> Iterator[Record]:
         except RecursionError:
             yield Record.unreadable(number, text, UNUSABLE)
         else:
-            yield json_record(number, text, value)
+            yield _record(number, text, value)
 
 
-def json_record(line: int, text: str, value: object, part: str = "") -> Record:
+def _record(line: int, text: str, value: object, part: str = "") -> Record:
     """Make a record of the `value` that `text` was decoded to."""
     try:
         if problem := text_problem(text):
@@ -45,48 +46,48 @@ def json_record(line: int, text: str, value: object, part: str = "") -> Record:
 
 
 def read_json(source: Source, pieces: Iterable[Line]) -> Iterator[Record]:
-    window = _Window(source, iter(pieces))
-    if not window.take("["):
-        while window.peek():
-            yield json_record(*window.value())
-            window.take(",")
+    scanner = _Scanner(source, iter(pieces))
+    if not scanner.take("["):
+        while scanner.peek():
+            yield _record(*scanner.value())
+            scanner.take(",")
         return
     for number in count(1):
-        if window.take("]"):
+        if scanner.take("]"):
             break
-        line, text, value = window.value()
-        yield json_record(line, text, {"text": value} if type(value) is str else value, f"item {number}")
-        if not window.take(",") and window.peek() != "]":
-            raise window.error(f"not valid JSON (a comma or ] must follow item {number}): is the file cut short?")
-    if window.peek():
-        raise window.error('more follows the list: write one list of rows, or each dialogue as {"messages": [...]}')
+        line, text, value = scanner.value()
+        yield _record(line, text, {"text": value} if type(value) is str else value, f"item {number}")
+        if not scanner.take(",") and scanner.peek() != "]":
+            raise scanner.error(f"not valid JSON (a comma or ] must follow item {number}): is the file cut short?")
+    if scanner.peek():
+        raise scanner.error('more follows the list: write one list of rows, or each dialogue as {"messages": [...]}')
 
 
-class _Window:
-    """Slides over the text, so that `json` decodes one value at a time and each value knows its line."""
+class _Scanner:
+    """A sliding buffer over the text, from which `json` decodes one value at a time, with its line number."""
 
     def __init__(self, source: Source, pieces: Iterator[Line]) -> None:
         self._source = source
         self._pieces = pieces
         self._line, self._text = next(pieces)
         self._at = 0
-        # How much of the current line has left the window.
-        self._columns_gone = 0
+        # How many characters of the current line have left the buffer.
+        self._columns_dropped = 0
 
     def error(self, cause: str) -> DataError:
         return self._source.error(self._line, cause)
 
     def peek(self) -> str:
         """Move to the next character that is not a space, and return it. At the end there is none."""
-        while not (found := _FILLED.search(self._text, self._at)):
+        while not (found := _NON_SPACE.search(self._text, self._at)):
             self._move_to(len(self._text))
             if not self._read_more():
                 return ""
         self._move_to(found.start())
         return found[0]
 
-    def take(self, mark: str) -> bool:
-        found = self.peek() == mark
+    def take(self, character: str) -> bool:
+        found = self.peek() == character
         self._at += found
         return found
 
@@ -114,10 +115,10 @@ class _Window:
 
     def _column(self) -> int:
         line_end = self._text.rfind("\n", 0, self._at)
-        return self._at - line_end - 1 + (self._columns_gone if line_end < 0 else 0)
+        return self._at - line_end - 1 + (self._columns_dropped if line_end < 0 else 0)
 
     def _read_more(self) -> bool:
-        """At least double what is held, so that decoding a long value afresh each time stays linear."""
+        """Extend the buffer. Doubling it keeps the total cost linear when a long value is decoded again and again."""
         held = len(self._text) - self._at
         if held > MAX_DOCUMENT_CHARACTERS:
             raise self.error(
@@ -130,6 +131,6 @@ class _Window:
             more.append(piece.text)
             wanted -= len(piece.text)
         if more:
-            self._columns_gone = self._column()
+            self._columns_dropped = self._column()
             self._text, self._at = "".join([self._text[self._at :], *more]), 0
         return bool(more)

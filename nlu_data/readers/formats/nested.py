@@ -1,4 +1,4 @@
-"""Records that hold other rows: a conversation's messages, a Rasa tracker or Rasa JSON, or a wrapped list."""
+"""Flattens records that hold other rows: a conversation's messages, Rasa's trackers and JSON, or a wrapped list."""
 
 from collections.abc import Iterable, Iterator
 
@@ -36,7 +36,7 @@ def _flatten(source: Source, record: Record, position: str) -> Iterable[Record]:
         return (record,)
     [(name, items)] = lists.items()
     if not items:
-        source.passed_over[f"record with no {name_key(name)}"] += 1
+        source.skipped[f"record with no {name_key(name)}"] += 1
     # `conversations` names a dialogue's turns in some files, and a list of dialogues in others.
     if name_key(name) in _ROWS or any(_is_dialogue(source, item) for item in items):
         return _wrapped(source, record, name, items, position)
@@ -70,7 +70,7 @@ def _item(record: Record, name: str, number: int, item: object) -> Record:
 
 def _wrapped(source: Source, record: Record, name: str, items: list[object], position: str) -> Iterator[Record]:
     if len(record.fields) > 1:
-        source.passed_over[f"the fields beside {name!r}"] += 1
+        source.skipped[f"the fields beside {name!r}"] += 1
     for number, item in enumerate(items, start=1):
         yield from _flatten(source, _item(record, "item", number, item), f"{position}.{number}")
 
@@ -82,9 +82,9 @@ def _messages(source: Source, record: Record, name: str, items: list[object], po
         fields = _with_text_of_parts(message.fields)
         calls_tool = not fields.get("content") and (fields.get("tool_calls") or fields.get("function_call"))
         if calls_tool or fields.get("role") in _TOOL_ROLES:
-            source.passed_over["tool call or result"] += 1
+            source.skipped["tool call or result"] += 1
         elif fields.get(_PARTS) and not fields.get("content"):
-            source.passed_over["message whose parts have no text, such as a picture or a tool's result"] += 1
+            source.skipped["message whose parts have no text, such as a picture or a tool's result"] += 1
         else:
             yield message._replace(fields=_in_conversation(source, outer, fields, position))
 
@@ -94,7 +94,7 @@ def _with_text_of_parts(message: Fields) -> Fields:
     if not isinstance(parts, list) or "text" in message:
         return message
     texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
-    # Under the same name as in other messages, so that a table of them has one column of text.
+    # The text stays under `content`, as in other messages, so that a table of them has one text column.
     return message | {"content": "\n".join(text for text in texts if isinstance(text, str)), _PARTS: parts}
 
 
@@ -106,7 +106,7 @@ def _could_be_read(source: Source, name: str, value: object) -> bool:
 
 
 def _in_conversation(source: Source, outer: Fields, message: Fields, position: str) -> Fields:
-    """Give a message its record's fields. A whole conversation's label or author is not each message's."""
+    """Copy a record's fields into its message, renaming any that would pass for the message's own label or speaker."""
     field_of = source.columns.field_of
     ids = [key for key, value in outer.items() if field_of(key) == "conversation_id" and value not in (None, "")]
     fields = {

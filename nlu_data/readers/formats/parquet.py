@@ -1,4 +1,4 @@
-"""Parquet, a few rows at a time. A row's number stands for its line."""
+"""Reads Parquet in small batches. Messages give a row's number as its line."""
 
 import io
 import json
@@ -11,16 +11,17 @@ import pyarrow.parquet as pq
 
 from nlu_data.errors import DataError
 from nlu_data.readers.arrow_values import values_of
+from nlu_data.readers.compression import check_expansion
 from nlu_data.readers.formats.header import column_names
-from nlu_data.readers.json_values import Typed
+from nlu_data.readers.json_values import TypedText
 from nlu_data.readers.records import Record
-from nlu_data.readers.source import Source, check_expansion
+from nlu_data.readers.source import Source
 
 _BATCH_ROWS = 64
 _BATCH_BYTES = 4 << 20
 # What Python spends on each value of a list, however few bits the file does.
 _VALUE_BYTES = 40
-_MOST_CATEGORIES = 100_000
+_MAX_CATEGORIES = 100_000
 
 
 def read_parquet(source: Source, stream: IO[bytes]) -> Iterator[Record]:
@@ -38,11 +39,11 @@ def read_parquet(source: Source, stream: IO[bytes]) -> Iterator[Record]:
         except DataError as error:
             raise DataError(f"{source.name}: {error}") from error
         classes = _class_names(source, file.schema_arrow)
-        source.form.names, source.form.schema = names, file.schema_arrow
+        source.properties.names, source.properties.schema = names, file.schema_arrow
         for batch in _batches(file):
             for name, array in zip(names, batch.columns, strict=False):
-                if pa.types.is_dictionary(array.type) and 0 < len(array.dictionary) <= _MOST_CATEGORIES:
-                    source.form.categories.setdefault(name, array.dictionary)
+                if pa.types.is_dictionary(array.type) and 0 < len(array.dictionary) <= _MAX_CATEGORIES:
+                    source.properties.categories.setdefault(name, array.dictionary)
             arrays = [each.dictionary_decode() if pa.types.is_dictionary(each.type) else each for each in batch.columns]
             # The declared sizes count a value once, however many rows repeat it.
             check_expansion(source.name, size, sum(array.nbytes for array in arrays))
@@ -57,7 +58,7 @@ def read_parquet(source: Source, stream: IO[bytes]) -> Iterator[Record]:
 
 
 def _batches(file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
-    """The larger a group's rows, the fewer at a time."""
+    """Yield batches of bounded memory: the larger a row group's rows, the fewer in each batch."""
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
         values = sum(group.column(column).num_values for column in range(group.num_columns))
@@ -65,18 +66,18 @@ def _batches(file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
         yield from file.iter_batches(max(1, min(rows, _BATCH_ROWS)), [number], use_threads=False)
 
 
-def _class_names(source: Source, schema: pa.Schema) -> dict[str, dict[int, Typed]]:
+def _class_names(source: Source, schema: pa.Schema) -> dict[str, dict[int, TypedText]]:
     """Hugging Face stores each label as a number, -1 for none, and their names in the file's metadata."""
     with suppress(AttributeError, KeyError, TypeError, ValueError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {
-            name: {at: Typed(str(label), at) for at, label in enumerate(["", *feature["names"]], start=-1)}
+            name: {at: TypedText(str(label), at) for at, label in enumerate(["", *feature["names"]], start=-1)}
             for name, feature in features.items()
             if source.columns.field_of(name) and "names" in feature and pa.types.is_integer(schema.field(name).type)
         }
     return {}
 
 
-def _values(column: pa.Array, classes: dict[int, Typed] | None) -> list[object]:
+def _values(column: pa.Array, classes: dict[int, TypedText] | None) -> list[object]:
     values = values_of(column)
     return [classes.get(value, value) for value in values] if classes else values

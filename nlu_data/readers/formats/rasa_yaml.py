@@ -1,4 +1,4 @@
-"""The examples in a Rasa YAML file."""
+"""Reads the training examples in a Rasa YAML file."""
 
 import json
 import re
@@ -9,8 +9,9 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from nlu_data.readers.formats.rasa import rasa_intent
+from nlu_data.readers.lines import Line, whole_text
 from nlu_data.readers.records import Record
-from nlu_data.readers.source import Line, Source, whole_text
+from nlu_data.readers.source import Source
 
 # [words](entity), [words](entity:value), [words]{...} and [words][{...}, {...}]
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^)]{1,999}\)|\{[^}]{1,999}\}|\[\s*\{[^\]]{0,999}\])")
@@ -29,38 +30,38 @@ def read_rasa_yaml(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
     first = next(lines)
     # The blank lines at the top were skipped, and the parser counts lines for itself.
     text = whole_text(source.path, chain([Line(1, "\n" * (first.number - 1)), first], lines))
-    for root in compose(source, text):
+    for root in _compose(source, text):
         if isinstance(root, SequenceNode):
-            raise source.error(line_of(root), "this is not Rasa training data: put the intents under the key 'nlu'")
-        for section, node in entries(source, root).items():
+            raise source.error(_line_of(root), "this is not Rasa training data: put the intents under the key 'nlu'")
+        for section, node in _entries(source, root).items():
             if section == "nlu" and isinstance(node, SequenceNode):
                 for block in node.value:
                     yield from _block(source, block)
-            elif section == "nlu" and "intent" in entries(source, node):
-                raise source.error(line_of(node), "'nlu' must be a list: write '- intent:', with the dash")
+            elif section == "nlu" and "intent" in _entries(source, node):
+                raise source.error(_line_of(node), "'nlu' must be a list: write '- intent:', with the dash")
             elif section != "version":
-                source.passed_over[section[:40]] += 1
+                source.skipped[section[:40]] += 1
 
 
 def _block(source: Source, node: Node) -> Iterator[Record]:
-    block = entries(source, node)
+    block = _entries(source, node)
     if "intent" not in block:
         kind = next((key for key in _NOT_INTENTS if key in block), None)
         if kind is None:
-            raise source.error(line_of(node), "an item of 'nlu' needs one of the keys intent, synonym, regex, lookup")
-        source.passed_over[kind] += 1
+            raise source.error(_line_of(node), "an item of 'nlu' needs one of the keys intent, synonym, regex, lookup")
+        source.skipped[kind] += 1
         return
     name = _scalar(block["intent"])
     if not name:
-        raise source.error(line_of(node), "the intent has no name: write one after 'intent:'")
+        raise source.error(_line_of(node), "the intent has no name: write one after 'intent:'")
     wanted = (source.options.language or "all").casefold()
-    language = _scalar(entries(source, block.get("metadata")).get("language"))
+    language = _scalar(_entries(source, block.get("metadata")).get("language"))
     examples = [line for line in _examples(source, block.get("examples")) if line.text]
     if not examples:
-        source.passed_over[f"intent {name[:40]!r}, which has no examples"] += 1
+        source.skipped[f"intent {name[:40]!r}, which has no examples"] += 1
     for number, text in examples:
         if language and wanted not in ("all", language.casefold()):
-            source.passed_over[f"language {language[:40]}"] += 1
+            source.skipped[f"language {language[:40]}"] += 1
         else:
             yield Record(number, {"text": _ENTITY.sub(r"\1", text), "intent": rasa_intent(name)})
 
@@ -68,26 +69,26 @@ def _block(source: Source, node: Node) -> Iterator[Record]:
 def _examples(source: Source, node: Node | None) -> Iterator[Line]:
     if isinstance(node, SequenceNode):
         for item in node.value:
-            text = entries(source, item).get("text") if isinstance(item, MappingNode) else item
+            text = _entries(source, item).get("text") if isinstance(item, MappingNode) else item
             if not isinstance(text, ScalarNode):
-                raise source.error(line_of(item), "this example has no text: write 'examples: |', or give it 'text:'")
-            yield Line(line_of(text), text.value.strip())
-    elif isinstance(node, ScalarNode) and (node.style in ("|", '"') or line_of(node) == node.end_mark.line + 1):
+                raise source.error(_line_of(item), "this example has no text: write 'examples: |', or give it 'text:'")
+            yield Line(_line_of(text), text.value.strip())
+    elif isinstance(node, ScalarNode) and (node.style in ("|", '"') or _line_of(node) == node.end_mark.line + 1):
         yield from _listed(source, node)
     elif node and node.value:
-        raise source.error(line_of(node), "these examples would run together: write 'examples: |'")
+        raise source.error(_line_of(node), "these examples would run together: write 'examples: |'")
 
 
 def _listed(source: Source, node: ScalarNode) -> Iterator[Line]:
-    """Among lines with dashes, one without is no example, as in Rasa. Where none has a dash, each line is one."""
-    start = line_of(node) + (node.style == "|")
+    """Yield the examples of a text block. As in Rasa, lines without a dash are skipped, unless no line has one."""
+    start = _line_of(node) + (node.style == "|")
     lines = [Line(number, text.strip()) for number, text in enumerate(node.value.split("\n"), start) if text.strip()]
     dashed = any(line.text.startswith("-") for line in lines)
     for number, text in lines:
         if text.startswith("#"):
-            source.passed_over["comment among examples"] += 1
+            source.skipped["comment among examples"] += 1
         elif dashed and not text.startswith("-"):
-            source.passed_over[f"{source.path.name} line {number}, which has no '- '"] += 1
+            source.skipped[f"{source.path.name} line {number}, which has no '- '"] += 1
         else:
             yield Line(number, text.removeprefix("-").strip())
 
@@ -96,7 +97,7 @@ def _scalar(node: Node | None) -> str:
     return str(node.value).strip() if isinstance(node, ScalarNode) else ""
 
 
-def compose(source: Source, text: str) -> list[yaml.Node]:
+def _compose(source: Source, text: str) -> list[yaml.Node]:
     """Return the root of each document."""
     # Unlike YAML, Rasa takes an emoji escaped as in JSON, and in an ASCII file it takes escapes outside quotes too.
     for escape in (_ESCAPED_LETTER, _SURROGATE_PAIR) if text.isascii() else (_SURROGATE_PAIR,):
@@ -112,26 +113,26 @@ def compose(source: Source, text: str) -> list[yaml.Node]:
         raise source.error(line, f"YAML does not allow the character U+{error.character:04X}: remove it") from error
 
 
-def line_of(node: yaml.Node | yaml.Event) -> int:
+def _line_of(node: yaml.Node | yaml.Event) -> int:
     return node.start_mark.line + 1 if node.start_mark else 1
 
 
-def entries(source: Source, node: yaml.Node | None) -> dict[str, yaml.Node]:
+def _entries(source: Source, node: yaml.Node | None) -> dict[str, yaml.Node]:
     """A mapping's values by key, with those that `<<` merges into it. Any other node has none."""
     own: dict[str, yaml.Node] = {}
     for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
         name = key.value if isinstance(key, yaml.ScalarNode) else "?"
         if name in own:
-            raise source.error(line_of(key), f"the key {name[:40]!r} appears twice: keep one, or add a missing '- '")
+            raise source.error(_line_of(key), f"the key {name[:40]!r} appears twice: keep one, or add a missing '- '")
         own[name] = value
     merged = own.pop("<<", None)
     for other in merged.value if isinstance(merged, yaml.SequenceNode) else [merged] if merged else []:
-        own = entries(source, other) | own
+        own = _entries(source, other) | own
     return own
 
 
 def _check_limits(source: Source, events: Iterable[yaml.Event]) -> None:
-    """Measure what aliases stand for without expanding them, and depth before a recursive parser meets it."""
+    """Refuse alias bombs without expanding them, and deep nesting before the recursive parser meets it."""
     anchored: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     size = repeated = 0
@@ -143,7 +144,7 @@ def _check_limits(source: Source, events: Iterable[yaml.Event]) -> None:
             anchored[event.anchor] = len(event.value) + 1
             size += len(event.value) + 1
         elif isinstance(event, yaml.CollectionStartEvent):
-            # Until it closes, an alias to it is a loop without end.
+            # An alias to a collection that is still open would expand without end.
             anchored[event.anchor] = MAX_ALIAS_CHARACTERS + 1
             opened.append((event.anchor, size))
             size += 1
@@ -152,6 +153,6 @@ def _check_limits(source: Source, events: Iterable[yaml.Event]) -> None:
             anchored[anchor] = size - size_before
         if repeated > MAX_ALIAS_CHARACTERS:
             limit = f"{MAX_ALIAS_CHARACTERS:,} characters"
-            raise source.error(line_of(event), f"aliases expand past the limit of {limit}: write the examples out")
+            raise source.error(_line_of(event), f"aliases expand past the limit of {limit}: write the examples out")
         if len(opened) > MAX_DEPTH:
-            raise source.error(line_of(event), f"the YAML is nested past the limit of {MAX_DEPTH} levels")
+            raise source.error(_line_of(event), f"the YAML is nested past the limit of {MAX_DEPTH} levels")

@@ -1,4 +1,4 @@
-"""Plain text with one utterance a line, and corpora that keep its labels in a second file: `seq.in` and DailyDialog."""
+"""Reads plain text with one utterance a line, and corpora whose labels are in a second file: seq.in and DailyDialog."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,8 +8,9 @@ from pathlib import Path
 from nlu_data.errors import DataError
 from nlu_data.readers.columns import list_names
 from nlu_data.readers.formats.header import MAX_TITLE_LINES, header_fields
+from nlu_data.readers.lines import Line, read_lines, text_problem
 from nlu_data.readers.records import Fields, Record
-from nlu_data.readers.source import STANDARD_INPUT, Line, Source, place, read_lines, text_problem
+from nlu_data.readers.source import STANDARD_INPUT, Source, place
 
 SEQ_IN = "seq.in"
 END_OF_TURN = "__eou__"
@@ -23,17 +24,17 @@ def read_plain(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
         # From a slow pipe, a title may have arrived alone and been taken for an utterance.
         if position <= MAX_TITLE_LINES and not source.options.format and len(header_fields(source.columns, line)) > 1:
             raise source.error(line.number, "this looks like a table's header: give --format csv, or --format text")
-        yield text_record(line, {})
+        yield _text_record(line, {})
 
 
-def text_record(line: Line, other_fields: Fields) -> Record:
+def _text_record(line: Line, other_fields: Fields) -> Record:
     if problem := text_problem(line.text):
         return Record.unreadable(line.number, line.text, problem)
     return Record(line.number, {"text": line.text.strip()} | other_fields)
 
 
 def text_file_of(path: Path) -> Path | None:
-    """The corpus's text, if this is one of the files that annotate it."""
+    """Return the corpus's text file, if `path` is one of the files that annotate it."""
     if path.name in ("label", "seq.out"):
         text = path.with_name(SEQ_IN)
     elif annotations := _ANNOTATIONS.fullmatch(path.name):
@@ -44,7 +45,7 @@ def text_file_of(path: Path) -> Path | None:
 
 
 def text_file_in(folder: Path) -> Path | None:
-    """The corpus's text, if this folder has one. Splits are never merged, since one of them is the test."""
+    """Return the corpus's text file, if the folder has one. Splits are never merged, since one is the test set."""
     if not folder.is_dir():
         return None
     for depth in ("", "*/"):
@@ -60,7 +61,7 @@ def text_file_in(folder: Path) -> Path | None:
 
 def read_seq_in(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
     for line, label in _with_labels(source, lines, "label"):
-        yield text_record(line, {"intent": label} if label else {})
+        yield _text_record(line, {"intent": label} if label else {})
 
 
 def read_dailydialog(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
@@ -71,20 +72,20 @@ def read_dailydialog(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
         if unknown := [act for act in acts if act not in _ACTS]:
             raise source.error(line.number, f"the acts of this dialogue include {unknown[0][:40]!r}: use 1 to 4")
         if acts and len(acts) != len(turns):
-            # Which act is whose cannot be known, but the turns are still good context.
-            source.passed_over[f"the {len(acts)} acts of the {len(turns)} turns on line {line.number}"] += 1
+            # The acts cannot be matched to the turns, but the turns are still useful as context.
+            source.skipped[f"the {len(acts)} acts of the {len(turns)} turns on line {line.number}"] += 1
             acts = []
         for position, (text, act) in enumerate(zip_longest(turns, acts)):
             fields = {"intent": _ACTS.get(act), "speaker": "AB"[position % 2], "conversation_id": str(line.number)}
-            yield text_record(Line(line.number, text), {**fields})._replace(part=f"turn {position + 1}")
+            yield _text_record(Line(line.number, text), {**fields})._replace(part=f"turn {position + 1}")
 
 
 def _with_labels(source: Source, lines: Iterable[Line], name: str) -> Iterator[tuple[Line, str]]:
-    """Pair the filled lines. A gap on one side only would shift every later label, so it is an error."""
+    """Pair each text with its label. A gap in only one file would shift every later label, so it is an error."""
     path = source.path.with_name(name)
     texts = (line for line in lines if line.text.strip())
     if source.path == STANDARD_INPUT or not path.is_file():
-        source.passed_over[f"the labels, since there is no file {name!r} beside the text"] += 1
+        source.skipped[f"the labels, since there is no file {name!r} beside the text"] += 1
         yield from ((line, "") for line in texts)
         return
     labels = (line for line in read_lines(path, source.options.encoding) if line.text.strip())

@@ -1,4 +1,4 @@
-"""One sheet of an Excel workbook, row by row. A row's number stands for its line."""
+"""Reads one sheet of an Excel workbook, row by row. Messages give a row's number as its line."""
 
 import re
 import warnings
@@ -17,9 +17,10 @@ from openpyxl.utils.exceptions import InvalidFileException
 from nlu_data.errors import DataError
 from nlu_data.readers.columns import list_names
 from nlu_data.readers.formats.header import column_names, find_header, is_repeated_header
-from nlu_data.readers.json_values import Typed
+from nlu_data.readers.json_values import TypedText
+from nlu_data.readers.lines import Line
 from nlu_data.readers.records import Record
-from nlu_data.readers.source import Line, Source
+from nlu_data.readers.source import Source
 
 MAX_ROWS = 1_048_576
 UNSAVED_FORMULA = "a formula with no saved result"
@@ -33,7 +34,7 @@ _OVERLAP_BYTES = 1 << 14
 
 
 def read_xlsx(source: Source, stream: IO[bytes]) -> Iterator[Record]:
-    # They are about styles and extensions that would be lost on saving, and nothing is saved.
+    # The warnings concern styles and extensions that would be lost on saving, and nothing is saved here.
     warnings.filterwarnings("ignore", module=r"openpyxl\.")
     try:
         with closing(load_workbook(stream, read_only=True, data_only=True, keep_links=False)) as workbook:
@@ -63,30 +64,30 @@ def _choose_sheet(source: Source, sheets: list[Any]) -> tuple[Any, int]:
         titles = list_names(sheet.title for sheet, _ in tables)
         raise DataError(f"{source.name} has a table in each of the sheets {titles}: choose one with --sheet")
     for sheet in sheets:
-        if not wanted and sheet is not tables[0][0] and next(plain_rows(source, sheet), None):
-            source.passed_over[f"sheet {sheet.title!r}"] += 1
+        if not wanted and sheet is not tables[0][0] and next(_nonempty_rows(source, sheet), None):
+            source.skipped[f"sheet {sheet.title!r}"] += 1
     return tables[0]
 
 
 def _as_lines(source: Source, sheet: Any) -> Iterator[Line]:
-    """A header is found as in a text file."""
-    for number, cells in plain_rows(source, sheet):
+    """Render the rows as TSV lines, so that the header is found as in a text file."""
+    for number, cells in _nonempty_rows(source, sheet):
         yield Line(number, "\t".join(" ".join(str(cell or "").replace('"', "").split()) for cell in cells))
 
 
 def _records(source: Source, sheet: Any, header: int) -> Iterator[Record]:
-    rows = (row for row in filled_rows(source, sheet) if row[0] >= header)
+    rows = (row for row in _unmerged_rows(source, sheet) if row[0] >= header)
     try:
         names = column_names(["" if cell is None else str(cell) for cell in next(rows)[1]])
     except DataError as error:
         raise source.error(header, str(error)) from error
-    source.form.names = names
+    source.properties.names = names
     read = [name for name in names if source.columns.field_of(name)]
     for number, cells in rows:
         fields = dict.fromkeys(names, None) | dict(zip(names, cells, strict=False))
         if is_repeated_header(source, number, fields):
             continue
-        # Unlike text between delimiters, a cell cannot slip, so one beyond the header is only a note.
+        # Unlike in CSV, a cell cannot end up in the wrong column, so one beyond the header is kept as an extra field.
         beyond = enumerate(cells[len(names) :], start=len(names) + 1)
         fields.update((f"column {get_column_letter(at)}", cell) for at, cell in beyond if cell is not None)
         broken = next((name for name in read if fields[name] in (*ERROR_CODES, UNSAVED_FORMULA)), None)
@@ -94,13 +95,13 @@ def _records(source: Source, sheet: Any, header: int) -> Iterator[Record]:
         yield Record(number, fields, problem)
 
 
-def plain_rows(source: Source, sheet: Any) -> Iterator[tuple[int, Cells]]:
+def _nonempty_rows(source: Source, sheet: Any) -> Iterator[tuple[int, Cells]]:
     """Yield the rows that hold anything, with their numbers."""
     return (row for row in _all_rows(source, sheet) if _is_filled(row[1]))
 
 
-def filled_rows(source: Source, sheet: Any) -> Iterator[tuple[int, Cells]]:
-    """As `plain_rows`, where a cell that is merged down several rows is in each of them."""
+def _unmerged_rows(source: Source, sheet: Any) -> Iterator[tuple[int, Cells]]:
+    """Like `_nonempty_rows`, but repeat a vertically merged cell in each of its rows, and mark unsaved formulas."""
     merged, unsaved = _scan(sheet)
     carried: dict[int, tuple[int, object]] = {}
     for number, cells in _all_rows(source, sheet):
@@ -128,7 +129,7 @@ def _all_rows(source: Source, sheet: Any) -> Iterator[tuple[int, Cells]]:
 def _value(cell: object) -> object:
     if isinstance(cell, str):
         return unescape(cell).replace("\r\n", "\n") if "_x" in cell or "\r" in cell else cell
-    return Typed(str(cell), cell) if isinstance(cell, date | time | timedelta) else cell
+    return TypedText(str(cell), cell) if isinstance(cell, date | time | timedelta) else cell
 
 
 def _is_filled(cells: Cells) -> bool:

@@ -1,1 +1,1 @@
-"""The order of a conversation's turns, by the numbers and times that its rows carry."""
+"""Checks or sorts the order of each conversation's turns, by the turn numbers and times in its rows."""

@@ -1,57 +1,58 @@
-"""Refusing a turn whose own number or time puts it before an earlier row of its conversation."""
+"""Refuses a turn whose number or time puts it before an earlier row of its conversation."""
 
 import logging
 import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-from nlu_data.readers.order.clocks import Time, elapsed
-from nlu_data.readers.order.keys import date_column, is_time_of_day, may_hold_words, order_columns, read_moment
+from nlu_data.readers.order.clocks import OrderValue, elapsed
+from nlu_data.readers.order.keys import date_column, is_time_of_day, may_hold_words, order_columns, parse_order_key
 from nlu_data.readers.records import Row
 from nlu_data.readers.source import Source
-from nlu_data.spill import Scratch
+from nlu_data.spill import TemporaryDatabase
 
-HELD_CONVERSATIONS = 50_000
+CACHED_CONVERSATIONS = 50_000
 
-# By column: a line, and what it holds there.
-_Mark = dict[str, tuple[int, Time]]
+# For each order column, a line number and the value on that line.
+_OrderValues = dict[str, tuple[int, OrderValue]]
 
 _log = logging.getLogger(__name__)
 
 
-def refuse_backward_turns(source: Source, rows: Iterable[Row]) -> Iterator[Row]:
+def check_turn_order(source: Source, rows: Iterable[Row]) -> Iterator[Row]:
+    """Yield the rows, with a `problem` on each that is out of order."""
     unread: set[str] = set()
-    with closing(_Latest()) as latest:
+    with closing(_LatestValues()) as latest:
         for row in rows:
             if (conversation := row.conversation_id) and (names := order_columns(tuple(row.fields))):
-                earlier, mark = latest.get(conversation) or {}, _mark(source, row, names, unread)
-                if problem := _backwards(earlier, mark):
+                earlier, values = latest.get(conversation) or {}, _order_values(source, row, names, unread)
+                if problem := _order_problem(earlier, values):
                     row = Row(row.line, row.fields, problem=problem)
-                elif mark:
+                elif values:
                     # An empty cell leaves its column's last value standing.
-                    earlier.update(mark)
+                    earlier.update(values)
                     latest.put(conversation, earlier)
             yield row
 
 
-def _mark(source: Source, row: Row, names: list[str], unread: set[str]) -> _Mark:
-    moments = {}
+def _order_values(source: Source, row: Row, names: list[str], unread: set[str]) -> _OrderValues:
+    values = {}
     for name in names:
         value = row.fields[name]
-        if moment := read_moment(value):
-            moments[name] = row.line, Time(str(value).strip(), moment)
+        if order_key := parse_order_key(value):
+            values[name] = row.line, OrderValue(str(value).strip(), order_key)
         elif str(value or "").strip() and name not in unread and not may_hold_words(name):
             unread.add(name)
             _log.warning(
                 "%s: %r holds %r, which is no number or time, so it cannot show the order of such turns",
                 *(source.place(row.line), name, str(value)[:40]),
             )
-    return moments
+    return values
 
 
-def _backwards(earlier: _Mark, mark: _Mark) -> str | None:
-    dated = date_column(tuple(mark)) in earlier
-    for name, (_, time) in mark.items():
+def _order_problem(earlier: _OrderValues, values: _OrderValues) -> str | None:
+    dated = date_column(tuple(values)) in earlier
+    for name, (_, time) in values.items():
         if name not in earlier:
             continue
         line, earlier_time = earlier[name]
@@ -61,42 +62,42 @@ def _backwards(earlier: _Mark, mark: _Mark) -> str | None:
         if step < 0:
             return (
                 f"{name!r} runs backwards in this conversation, from {earlier_time.text} on line {line} to "
-                f"{time.text}: give --order-by {_to_sort_by(mark, name)!r} to sort the turns, "
+                f"{time.text}: give --order-by {_to_sort_by(values, name)!r} to sort the turns, "
                 "or --file-order if they are in order"
             )
     return None
 
 
-def _to_sort_by(mark: _Mark, name: str) -> str:
-    """Dates alone would leave each day's turns unsorted, and times of day are sorted together with their dates."""
-    if name != date_column(tuple(mark)):
+def _to_sort_by(values: _OrderValues, name: str) -> str:
+    """Pick the column to suggest for `--order-by`. A time of day beats a date, because it is sorted with its date."""
+    if name != date_column(tuple(values)):
         return name
-    return next((other for other, (_, time) in mark.items() if is_time_of_day(time.text)), name)
+    return next((other for other, (_, time) in values.items() if is_time_of_day(time.text)), name)
 
 
-class _Latest:
-    """Each conversation's latest mark. Those that memory has no room for move to disk, and none is forgotten."""
+class _LatestValues:
+    """Each conversation's latest order values, in a cache that spills to a temporary database."""
 
     def __init__(self) -> None:
-        self._held: dict[str, _Mark] = {}
+        self._cached: dict[str, _OrderValues] = {}
         # Most files never return to a conversation, so few are held until one does.
-        self._most = HELD_CONVERSATIONS // 16
-        self._disk: Scratch | None = None
+        self._capacity = CACHED_CONVERSATIONS // 16
+        self._disk: TemporaryDatabase | None = None
 
-    def get(self, conversation: str) -> _Mark | None:
-        mark = self._held.get(conversation)
-        if mark is None and self._disk:
-            for (stored,) in self._disk.run("SELECT mark FROM marks WHERE id = ?", conversation):
-                mark, self._most = pickle.loads(stored), HELD_CONVERSATIONS
-        return mark
+    def get(self, conversation: str) -> _OrderValues | None:
+        values = self._cached.get(conversation)
+        if values is None and self._disk:
+            for (stored,) in self._disk.execute("SELECT pickled FROM latest WHERE id = ?", conversation):
+                values, self._capacity = pickle.loads(stored), CACHED_CONVERSATIONS
+        return values
 
-    def put(self, conversation: str, mark: _Mark) -> None:
-        self._held[conversation] = mark
-        if len(self._held) > self._most:
-            self._disk = self._disk or Scratch("marks (id TEXT PRIMARY KEY, mark BLOB) WITHOUT ROWID")
-            stored = ((key, pickle.dumps(self._held[key])) for key in sorted(self._held))
-            self._disk.run_each("REPLACE INTO marks VALUES (?, ?)", stored)
-            self._held.clear()
+    def put(self, conversation: str, values: _OrderValues) -> None:
+        self._cached[conversation] = values
+        if len(self._cached) > self._capacity:
+            self._disk = self._disk or TemporaryDatabase("latest (id TEXT PRIMARY KEY, pickled BLOB) WITHOUT ROWID")
+            stored = ((key, pickle.dumps(self._cached[key])) for key in sorted(self._cached))
+            self._disk.execute_many("REPLACE INTO latest VALUES (?, ?)", stored)
+            self._cached.clear()
 
     def close(self) -> None:
         if self._disk:

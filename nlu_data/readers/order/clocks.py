@@ -1,4 +1,4 @@
-"""Clocks that start again: at midnight, after twelve, after the hour, and when daylight saving ends."""
+"""Handles clock rollovers: at midnight, after twelve, after the hour, and when daylight saving ends."""
 
 import pickle
 import re
@@ -12,37 +12,38 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from nlu_data.readers.order.keys import (
     TIME_OF_DAY,
-    Moment,
+    OrderKey,
     date_column,
     is_time_of_day,
-    read_moment,
+    parse_order_key,
     without_placeholder_date,
 )
 from nlu_data.readers.records import Row
 from nlu_data.readers.source import Source
-from nlu_data.spill import Scratch
+from nlu_data.spill import TemporaryDatabase
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _NO_OFFSET = timedelta()
 
 
 class Cycle(NamedTuple):
-    """One way for a clock to start again. Two values share a cycle if it may have done so between them."""
+    """One way for a clock to roll over. Two values share a cycle if it may have rolled over between them."""
 
     period: float
-    # A fall is the clock starting again if that leaves no longer a pause than this.
+    # A decrease counts as a rollover if that implies a pause between the turns of at most this many seconds.
     pause: float
-    # Up to this pause, it may be. With none, only turns that are otherwise in order can show the cycle.
+    # Up to this pause, a rollover is possible but not certain. If it is 0, only turns that are otherwise in order can
+    # show one.
     possible_pause: float
     # Which day or hour it is, for a cycle that happens within one.
     within: float = 0
 
 
-class Time(NamedTuple):
-    """A value as it is written and as it is read."""
+class OrderValue(NamedTuple):
+    """A value of an order column, as it is written and as it is parsed."""
 
     text: str
-    moment: Moment
+    order_key: OrderKey
 
 
 _MIDNIGHT = Cycle(_DAY, 6 * _HOUR, 12 * _HOUR)
@@ -55,9 +56,9 @@ _YEARLY = Cycle(366 * _DAY, 31 * _DAY, 92 * _DAY)
 _SHORT_MIDNIGHT, _SHORT_TWELVE = (Cycle(*(length / 60 for length in cycle)) for cycle in (_MIDNIGHT, _TWELVE))
 # The hours that most countries repeat, for times with no date to check.
 _REPEATED_HOURS = (1, 2, 3)
-# A leap forward also fits its face value, so it takes a much shorter pause to show that it is a step back.
+# A jump forward is also valid as it stands, so it takes a much shorter pause to show that it is really a step back.
 _BACKWARD_SHARE = 1 / 6
-_LEAST_LEAP = _SHORT_TWELVE.period - _SHORT_TWELVE.pause
+_MIN_JUMP = _SHORT_TWELVE.period - _SHORT_TWELVE.pause
 
 _HALF_OF_DAY = re.compile(r"\d\s*[ap]\.?m\b", re.IGNORECASE)
 _ZONE = re.compile(r":\d\d[\d.,]*\s*(Z|UTC|GMT|[+-]\d)")
@@ -65,13 +66,13 @@ _WEEKDAY = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+\d\d?:\d\d[\d:. ap
 _YEAR = re.compile(r"\d{4}|\d[./-]\w+[./-]\d")
 
 
-def elapsed(earlier: Time, later: Time, dated: bool = False) -> float:
+def elapsed(earlier: OrderValue, later: OrderValue, dated: bool = False) -> float:
     """The time from one turn to the next, which is negative if they are out of order.
 
     `dated` says that another column gives both the same date, so the later time cannot be of the day before.
     """
-    step = later.moment.since(earlier.moment)
-    if 0 <= step < _LEAST_LEAP:
+    step = later.order_key.since(earlier.order_key)
+    if 0 <= step < _MIN_JUMP:
         return step
     for cycle in cycles(earlier) & cycles(later):
         if step < 0 < step + cycle.period <= cycle.pause:
@@ -82,7 +83,8 @@ def elapsed(earlier: Time, later: Time, dated: bool = False) -> float:
 
 
 @lru_cache(maxsize=1024)
-def cycles(time: Time) -> frozenset[Cycle]:
+def cycles(time: OrderValue) -> frozenset[Cycle]:
+    """Return the cycles that may apply to a value, judging by how it is written."""
     text = without_placeholder_date(time.text)
     if clock := TIME_OF_DAY.fullmatch(text):
         return frozenset(_cycles_of_clock(clock))
@@ -95,7 +97,7 @@ def cycles(time: Time) -> frozenset[Cycle]:
     if _ZONE.search(text):
         return frozenset()
     found = []
-    for seconds in {reading for reading in time.moment if reading is not None}:
+    for seconds in {reading for reading in time.order_key if reading is not None}:
         if 1 <= seconds % _DAY // _HOUR <= 12 and not _HALF_OF_DAY.search(text):
             found.append(_TWELVE._replace(possible_pause=0, within=seconds // _DAY))
         if _is_repeated_somewhere(seconds // _HOUR):
@@ -134,30 +136,34 @@ def _zones() -> list[ZoneInfo]:
 class _Turn(NamedTuple):
     position: int
     line: int
-    time: Time
-    # From a column of its own, beside a time of day.
-    date: Moment | None
+    time: OrderValue
+    # The date, if it has a column of its own beside a time of day.
+    date: OrderKey | None
 
 
-class Timelines:
-    """Collects each conversation's times on disk, since only all of them together show where its clock restarted."""
+class RolloverCorrector:
+    """Collects each conversation's times on disk, since only all of them together show where its clock rolled over."""
 
     def __init__(self, source: Source, column: str) -> None:
         self._source = source
         self._column = column
-        self._disk = Scratch("times (id TEXT, position INTEGER, turn BLOB, PRIMARY KEY (id, position)) WITHOUT ROWID")
+        self._disk = TemporaryDatabase(
+            "times (id TEXT, position INTEGER, turn BLOB, PRIMARY KEY (id, position)) WITHOUT ROWID"
+        )
 
-    def add(self, row: Row, value: object, moment: Moment) -> None:
+    def add(self, row: Row, value: object, order_key: OrderKey) -> None:
         if ":" in (text := str(value).strip()):
             dates = date_column(tuple(row.fields)) if is_time_of_day(text) else None
-            turn = row.line, text, tuple(moment), read_moment(row.fields[dates]) if dates else None
-            self._disk.run("INSERT INTO times VALUES (?, ?, ?)", row.conversation_id, row.position, pickle.dumps(turn))
+            turn = row.line, text, tuple(order_key), parse_order_key(row.fields[dates]) if dates else None
+            self._disk.execute(
+                "INSERT INTO times VALUES (?, ?, ?)", row.conversation_id, row.position, pickle.dumps(turn)
+            )
 
     def corrections(self) -> Iterator[tuple[Any, ...]]:
-        """Yield what to add to a row's two readings, and its position. Raises `DataError` if that would be a guess."""
+        """Yield the seconds to add to a row's two readings, and its position. Raise `DataError` if that is a guess."""
         for _, stored in groupby(self._stored(), key=lambda each: each[0]):
             turns = [turn for _, turn in stored]
-            days: defaultdict[Moment | None, list[_Turn]] = defaultdict(list)
+            days: defaultdict[OrderKey | None, list[_Turn]] = defaultdict(list)
             for turn in turns:
                 days[turn.date].append(turn)
             if len(days) == 1 or None in days:
@@ -173,17 +179,17 @@ class Timelines:
 
     def _stored(self) -> Iterator[tuple[str, _Turn]]:
         for conversation, position, stored in self._disk.stream("SELECT * FROM times ORDER BY id, position"):
-            line, text, moment, date = pickle.loads(stored)
-            yield conversation, _Turn(position, line, Time(text, Moment(*moment)), date)
+            line, text, order_key, date = pickle.loads(stored)
+            yield conversation, _Turn(position, line, OrderValue(text, OrderKey(*order_key)), date)
 
     def _shifts(self, turns: Sequence[_Turn], dated: bool) -> list[float]:
         times = [turn.time for turn in turns]
         in_order = _in_order(times, dated)
         if in_order and not any(in_order):
             return in_order
-        offsets = [time.moment.since(times[0].moment) for time in times]
+        offsets = [time.order_key.since(times[0].order_key) for time in times]
         before, after = max(pairwise(sorted(offsets)), key=lambda pair: pair[1] - pair[0])
-        # How long the conversation took, if it began after its widest gap and the clock then started again.
+        # This is how long the conversation took, if it began after its widest gap and the clock then rolled over.
         lengths = {each: each.period - (after - before) for each in frozenset.intersection(*map(cycles, times))}
         possible = [cycle for cycle, length in lengths.items() if length <= cycle.possible_pause]
         for cycle in possible:
@@ -199,24 +205,26 @@ class Timelines:
                 f"{late.line}, or after it, once the clock had started again: write whole dates and times, "
                 "as 2024-01-31T23:59:00Z, or give --file-order if the turns are in order",
             )
-        # A long conversation with a few turns out of place, as opposed to a shuffled one.
+        # Small steps show a long conversation with a few turns out of place, as opposed to a shuffled one.
         pauses = ((abs(elapsed(*pair, dated)), cycles(pair[0])) for pair in pairwise(times))
         if all(any(pause <= cycle.pause for cycle in known) or not known for pause, known in pauses):
-            return _restarts(times, dated)
+            return _rollover_shifts(times, dated)
         return [0] * len(times)
 
 
-def _in_order(times: Sequence[Time], dated: bool) -> list[float] | None:
-    """The shifts for turns that are listed oldest first, or plainly newest first across a restart of the clock."""
+def _in_order(times: Sequence[OrderValue], dated: bool) -> list[float] | None:
+    """Return the shifts for turns that are listed oldest first, or clearly newest first across a rollover."""
     if all(elapsed(*pair, dated) >= 0 for pair in pairwise(times)):
-        return _restarts(times, dated)
+        return _rollover_shifts(times, dated)
     backwards = times[::-1]
-    if all(elapsed(*pair, dated) >= 0 for pair in pairwise(backwards)) and any(shifts := _restarts(backwards, dated)):
+    if all(elapsed(*pair, dated) >= 0 for pair in pairwise(backwards)) and any(
+        shifts := _rollover_shifts(backwards, dated)
+    ):
         return shifts[::-1]
     return None
 
 
-def _restarts(times: Sequence[Time], dated: bool) -> list[float]:
-    """How much the clock has lost by each turn. Rounding keeps equal times equal."""
-    lost = (round(elapsed(then, now, dated) - now.moment.since(then.moment)) for then, now in pairwise(times))
+def _rollover_shifts(times: Sequence[OrderValue], dated: bool) -> list[float]:
+    """Return the seconds that rollovers have taken off each turn's time. Rounding keeps equal times equal."""
+    lost = (round(elapsed(then, now, dated) - now.order_key.since(then.order_key)) for then, now in pairwise(times))
     return list(accumulate(lost, initial=0))

@@ -1,4 +1,4 @@
-"""Turn numbers and times as keys to compare, and the names of the columns that hold them."""
+"""Parses turn numbers and times into sort keys, and recognizes the columns that hold them."""
 
 import re
 from contextlib import suppress
@@ -22,56 +22,59 @@ _PLACEHOLDER_DATE = re.compile(r"(1899-12-3[01]|1900-01-01|1970-01-01)[ T](?=\d\
 _BEFORE_OFFSET = re.compile(r"(GMT|UTC)(?=[+-]\d)")
 _SUMMER_TIME = re.compile(r"[A-Z]+DT|BST|[CEMW]EST|MESZ")
 _MAX_CHARACTERS = 60
-_SOME_DAY = datetime(2000, 1, 1)
+_DEFAULT_DAY = datetime(2000, 1, 1)
 
 _TURN = "(turn|utterance|utt|message|msg|sequence|seq)"
 _COUNT = "(#|number|num|no|nr|index|idx|order|position|seq)"
-_WHOSE = "(turn|utterance|utt|message|msg|event|sent|send|created|creation|received|start|begin)"
-_DATE = f"{_WHOSE}?date"
+_TIME_PREFIX = "(turn|utterance|utt|message|msg|event|sent|send|created|creation|received|start|begin)"
+_DATE = f"{_TIME_PREFIX}?date"
 # An id, or a word with other uses, often shows the order but need not.
-_MAYBE = "turnid|utteranceid|index|order|position|step|sent"
+_AMBIGUOUS = "turnid|utteranceid|index|order|position|step|sent"
 
-# Most telling first.
-_KINDS = [
+# The most reliable kinds of column come first.
+_NAME_PATTERNS = [
     re.compile(pattern)
     for pattern in (
         f"turn|sequence|seq|{_TURN}{_COUNT}",
-        f"({_WHOSE}?(timestamp|datetime|ts)|{_WHOSE}(at|on)|created)(utc|ms)?",
+        f"({_TIME_PREFIX}?(timestamp|datetime|ts)|{_TIME_PREFIX}(at|on)|created)(utc|ms)?",
         _DATE,
-        f"({_WHOSE}?time|start|begin)(utc|ms)?",
-        _MAYBE,
+        f"({_TIME_PREFIX}?time|start|begin)(utc|ms)?",
+        _AMBIGUOUS,
     )
 ]
 # As in "Time (UTC)", "Turn No." and "Date/Time".
 _DECORATION = re.compile(r"\([^()]*\)|[./@]")
 
 
-class Moment(NamedTuple):
-    """01/02/2024 has two readings, 13/02/2024 lacks one, and for any other value they are equal."""
+class OrderKey(NamedTuple):
+    """A turn number, or a time in seconds, under the two readings of a date: day first and month first.
+
+    01/02/2024 has two readings, and 13/02/2024 has no month-first one. For any other value the two are equal.
+    """
 
     day_first: float | None
     month_first: float | None
 
-    def since(self, earlier: "Moment") -> float:
-        """The turns of a conversation are close in time, so of two readings the smaller step is the true one."""
+    def since(self, earlier: "OrderKey") -> float:
+        """Return the difference from `earlier`. Turns are close in time, so the smaller of two readings is used."""
         steps = [now - then for now, then in zip(self, earlier, strict=True) if now is not None and then is not None]
         return min(steps, key=abs, default=0.0)
 
 
-def read_moment(value: object) -> Moment | None:
+def parse_order_key(value: object) -> OrderKey | None:
     text = without_placeholder_date(str(value).strip())
     if len(text) > _MAX_CHARACTERS:
         return None
     if (number := _unambiguous(text)) is not None:
-        return Moment(number, number)
+        return OrderKey(number, number)
     if date := _DAY_AND_MONTH.search(text):
         first, second = int(date[1]), int(date[3])
-        moment = Moment(_parse(text, True) if second <= 12 else None, _parse(text, False) if first <= 12 else None)
+        order_key = OrderKey(_parse(text, True) if second <= 12 else None, _parse(text, False) if first <= 12 else None)
     else:
         # dateutil would make a date of nearly anything, such as the id "a-12".
         number = _parse(text, False) if _TIME_OR_YEAR.search(text) else None
-        moment = Moment(number, number)
-    return None if moment == (None, None) else moment
+        order_key = OrderKey(number, number)
+    return None if order_key == (None, None) else order_key
 
 
 def without_placeholder_date(text: str) -> str:
@@ -99,13 +102,13 @@ def _parse(text: str, day_first: bool) -> float | None:
 
     with suppress(ValueError, OverflowError):
         return _seconds(
-            parser.parse(_BEFORE_OFFSET.sub("", text), default=_SOME_DAY, dayfirst=day_first, tzinfos=_zone)
+            parser.parse(_BEFORE_OFFSET.sub("", text), default=_DEFAULT_DAY, dayfirst=day_first, tzinfos=_zone)
         )
     return None
 
 
 def _zone(name: str | None, offset: int | None) -> int:
-    """A name such as CST has no one meaning. A conversation is taken to stay in one place, which CDT is an hour on."""
+    """Return an offset for dateutil. A name such as CST is ambiguous, so only its daylight-saving hour is counted."""
     return offset or (3600 if _SUMMER_TIME.fullmatch(name or "") else 0)
 
 
@@ -115,8 +118,8 @@ def _seconds(time: datetime) -> float:
 
 @lru_cache(maxsize=256)
 def order_columns(names: tuple[str, ...]) -> list[str]:
-    """The first of them that tells two rows apart decides."""
-    return [name for kind in _KINDS for name in names if kind.fullmatch(_key(name))]
+    """Return the columns that show the order of turns. The first in which two rows differ decides."""
+    return [name for kind in _NAME_PATTERNS for name in names if kind.fullmatch(_key(name))]
 
 
 @lru_cache(maxsize=256)
@@ -126,7 +129,7 @@ def date_column(names: tuple[str, ...]) -> str | None:
 
 @lru_cache(maxsize=256)
 def may_hold_words(name: str) -> bool:
-    return bool(re.fullmatch(_MAYBE, _key(name)))
+    return bool(re.fullmatch(_AMBIGUOUS, _key(name)))
 
 
 def _key(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Sorts each conversation's turns by a column, on disk, and puts answered rows back in the order of their file."""
+"""Implements `--order-by`: sorts each conversation's turns on disk, and restores the file's order for the output."""
 
 import pickle
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 from nlu_data.errors import DataError
 from nlu_data.readers.columns import list_names, name_key
-from nlu_data.readers.order.clocks import Timelines
-from nlu_data.readers.order.keys import Moment, read_moment
+from nlu_data.readers.order.clocks import RolloverCorrector
+from nlu_data.readers.order.keys import OrderKey, parse_order_key
 from nlu_data.readers.records import Row
 from nlu_data.readers.source import Source
-from nlu_data.spill import Scratch
+from nlu_data.spill import TemporaryDatabase
 
 _ROWS = "rows (position INTEGER PRIMARY KEY, conversation, day_first, month_first, row)"
 # In a conversation that is listed newest first, turns with equal times are listed so too.
@@ -26,7 +26,7 @@ WITH steps AS (
 SELECT position FROM rows WHERE conversation NOT NULL
 ORDER BY conversation, {reading}, CASE WHEN conversation IN newest_first THEN -position ELSE position END
 """
-_DISPUTED = """
+_FIRST_DISAGREEMENT = """
 SELECT row FROM by_day_first AS a JOIN by_month_first AS b ON a.rowid = b.rowid JOIN rows ON rows.position = a.position
 WHERE a.position != b.position LIMIT 1
 """
@@ -43,66 +43,68 @@ ORDER BY rows.position
 _SHIFT = "UPDATE rows SET day_first = day_first + ?, month_first = month_first + ? WHERE position = ?"
 _USE_ISO = "write the dates as 2024-01-31"
 
-Answer = TypeVar("Answer")
+_Answer = TypeVar("_Answer")
 
 _PAGE_ROWS = 256
 _PAGE_BYTES = 1 << 20
 
 
 def sort_turns(source: Source, rows: Iterable[Row], column: str) -> Iterator[Row]:
-    """A conversation's turns trade places among themselves, so a file that is in order comes out as it went in."""
-    with closing(Scratch(_ROWS)) as disk, closing(Timelines(source, column)) as timelines:
+    """Sort each conversation within the positions that its rows hold, so a file that is in order is unchanged."""
+    with closing(TemporaryDatabase(_ROWS)) as disk, closing(RolloverCorrector(source, column)) as corrector:
         numbered = (row._replace(position=position) for position, row in enumerate(rows, start=1))
-        records = (_stored(row, column, timelines) for row in numbered)
-        disk.run_each("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?)", records)
-        disk.run_each(_SHIFT, timelines.corrections())
+        records = (_stored(row, column, corrector) for row in numbered)
+        disk.execute_many("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?)", records)
+        disk.execute_many(_SHIFT, corrector.corrections())
         readings = _readings(source, disk, column)
         for reading in readings:
-            disk.run(_RANK.format(reading=reading))
-        for (stored,) in disk.run(_DISPUTED) if len(readings) > 1 else ():
+            disk.execute(_RANK.format(reading=reading))
+        for (stored,) in disk.execute(_FIRST_DISAGREEMENT) if len(readings) > 1 else ():
             cause = f"the order depends on whether {column!r} has the day or the month first: {_USE_ISO}"
             raise source.error(pickle.loads(stored).line, cause)
         for statement in _MOVES:
-            disk.run(statement.format(reading=readings[0]))
+            disk.execute(statement.format(reading=readings[0]))
         yield from (pickle.loads(stored) for (stored,) in disk.stream(_SORTED))
 
 
-def _stored(row: Row, column: str, timelines: Timelines) -> tuple[Any, ...]:
+def _stored(row: Row, column: str, corrector: RolloverCorrector) -> tuple[Any, ...]:
     if row.conversation_id:
         try:
-            return row.conversation_id, *_moment(row, column, timelines), pickle.dumps(row)
+            return row.conversation_id, *_order_key(row, column, corrector), pickle.dumps(row)
         except DataError as error:
             row = Row(row.line, row.fields, problem=str(error), position=row.position)
     return None, None, None, pickle.dumps(row)
 
 
-def _moment(row: Row, column: str, timelines: Timelines) -> Moment:
+def _order_key(row: Row, column: str, corrector: RolloverCorrector) -> OrderKey:
     name = column if column in row.fields else next((n for n in row.fields if name_key(n) == name_key(column)), None)
     if name is None:
         raise DataError(f"--order-by names {column!r}, which this row lacks (found {list_names(row.fields)})")
-    if moment := read_moment(row.fields[name]):
-        timelines.add(row, row.fields[name], moment)
-        return moment
+    if order_key := parse_order_key(row.fields[name]):
+        corrector.add(row, row.fields[name], order_key)
+        return order_key
     held = "" if row.fields[name] is None else str(row.fields[name])[:40]
     raise DataError(f"{name!r} holds {held!r}: to be put in order, a turn needs a number or a time there")
 
 
-def _readings(source: Source, disk: Scratch, column: str) -> list[str]:
-    """The ways to read the column's dates that suit every row, or one of them if they never differ."""
-    [(turns, differing, *suited)] = disk.run(
+def _readings(source: Source, disk: TemporaryDatabase, column: str) -> list[str]:
+    """Return the readings of the column's dates that suit every row, or one of them if they never differ."""
+    [(turns, differing, *suited)] = disk.execute(
         "SELECT count(conversation), total(day_first != month_first), count(day_first), count(month_first) FROM rows"
     )
-    readings = [reading for reading, rows in zip(Moment._fields, suited, strict=True) if rows == turns]
+    readings = [reading for reading, rows in zip(OrderKey._fields, suited, strict=True) if rows == turns]
     if not readings:
         raise DataError(f"{source.name}: {column!r} mixes day-first and month-first dates: {_USE_ISO}")
     return readings if differing else readings[:1]
 
 
-def in_file_order(chunks: Iterable[Sequence[tuple[Row, Answer]]]) -> Generator[list[tuple[Row, Answer]], None, None]:
-    """All the rows wait on disk, since the last to come may be the file's first."""
-    with closing(Scratch("rows (position INTEGER PRIMARY KEY, pair BLOB)")) as disk:
+def in_file_order(chunks: Iterable[Sequence[tuple[Row, _Answer]]]) -> Generator[list[tuple[Row, _Answer]], None, None]:
+    """Undo `sort_turns` on answered rows. All are stored on disk first, since the last may be the file's first."""
+    with closing(TemporaryDatabase("rows (position INTEGER PRIMARY KEY, pair BLOB)")) as disk:
         for chunk in chunks:
-            disk.run_each("INSERT INTO rows VALUES (?, ?)", ((pair[0].position, pickle.dumps(pair)) for pair in chunk))
+            disk.execute_many(
+                "INSERT INTO rows VALUES (?, ?)", ((pair[0].position, pickle.dumps(pair)) for pair in chunk)
+            )
         page, size = [], 0
         for (pair,) in disk.stream("SELECT pair FROM rows ORDER BY position"):
             page.append(pickle.loads(pair))

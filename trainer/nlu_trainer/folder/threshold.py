@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nlu_data.writers.atomic_file import whole_file
+from nlu_data.writers.atomic_file import atomic_file
 from nlu_server.errors import ModelError
 from nlu_server.model import format_1
 from nlu_server.model.digests import LIKELY_CAUSE, checked
@@ -32,7 +32,7 @@ def set_rejected_share(folder: Path, share: float | None) -> Manifest:
     if new == old:
         return old
     try:
-        with whole_file(folder / MANIFEST_FILE) as file:
+        with atomic_file(folder / MANIFEST_FILE) as file:
             file.write(new.to_json())
             if Manifest.as_written(folder)[1] != content:
                 raise ModelError(f"{folder / MANIFEST_FILE} changed while it was being read: {LIKELY_CAUSE}")

@@ -15,7 +15,7 @@ from nlu_data.results import TURNS_SHOWN, Results
 from nlu_data.scoring import score
 from nlu_data.terminal import percent, points
 from nlu_data.turns import Labeller
-from nlu_data.writers.atomic_file import whole_file
+from nlu_data.writers.atomic_file import atomic_file
 from nlu_server.allocator import collecting_rarely
 from nlu_trainer.report import drawing
 from nlu_trainer.report.contents import Missing, gather
@@ -44,7 +44,7 @@ def write_report(
     template = _environment().get_template("page.html")
     page = template.render(contents=contents, scores=score(results), sources=sources, comparison=comparison)
     try:
-        with whole_file(path) as stream:
+        with atomic_file(path) as stream:
             stream.write(page.encode())
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from error

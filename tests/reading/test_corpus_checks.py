@@ -1,4 +1,4 @@
-from nlu_data.corpus import find_problems
+from nlu_data.corpus_checks import find_problems
 from nlu_data.turns import Example
 
 

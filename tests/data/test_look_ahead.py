@@ -11,15 +11,16 @@ from nlu_cli.main import main
 from nlu_data.errors import DataError
 from nlu_data.labelling.batch import label_chunks
 from nlu_data.labelling.chunks import full_chunks
-from nlu_data.readers.rows import Row
+from nlu_data.readers.records import Row
 from nlu_data.turns import Label, Refusal
 from tests.data.fakes import Echo, run_cli
 
 
-class Seer:
+class LookAheadEcho:
     """Answers with the turn, the two before it and the two after."""
 
     window = 3
+    call_turns = 128
     problem = Echo.problem
 
     def label_runs(self, runs, ranking_size):
@@ -44,19 +45,19 @@ def test_each_row_is_read_between_its_own_conversations_good_rows(chunk_rows):
         return "|".join(texts[max(at - 2, 0) : at + 3]) if row.conversation_id else row.text
 
     cut = (rows[start : start + chunk_rows] for start in range(0, len(rows), chunk_rows))
-    got = [pair for chunk in label_chunks(Seer(), cut, memory_bytes=2000, look_ahead=True) for pair in chunk]
+    got = [pair for chunk in label_chunks(LookAheadEcho(), cut, memory_bytes=2000, look_ahead=True) for pair in chunk]
     assert got == [(row, Refusal("bad") if row.problem else Label(around(row))) for row in rows]
 
 
 def test_without_look_ahead_no_later_turn_is_given_even_of_a_long_conversation():
-    [answered] = label_chunks(Seer(), [[Row(n, {}, str(n), "", "c") for n in range(130)]])
+    [answered] = label_chunks(LookAheadEcho(), [[Row(n, {}, str(n), "", "c") for n in range(130)]])
     assert answered[127][1].intent == "125|126|127"
 
 
-def test_the_rows_wait_on_disk():
+def test_the_rows_are_spooled_to_disk():
     rows = (Row(n, {}, f"{n:5000}", "", str(n % 7)) for n in range(2000))
     tracemalloc.start()
-    count = sum(map(len, label_chunks(Seer(), ([row] for row in rows), look_ahead=True)))
+    count = sum(map(len, label_chunks(LookAheadEcho(), ([row] for row in rows), look_ahead=True)))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 2000 and peak < 2_000_000
@@ -67,14 +68,14 @@ def test_the_rows_before_a_failure_to_read_come_first():
         yield Row(1, {}, "a", "", "c")
         raise DataError("torn")
 
-    answers = label_chunks(Seer(), full_chunks(failing()), look_ahead=True)
+    answers = label_chunks(LookAheadEcho(), full_chunks(failing()), look_ahead=True)
     assert next(answers)[0][1] == Label("a")
     with pytest.raises(DataError, match="torn"):
         next(answers)
 
 
 def test_the_command_looks_ahead_in_standard_input(monkeypatch):
-    monkeypatch.setattr("nlu_server.look_ahead.LookAhead", lambda pipeline: Seer())
+    monkeypatch.setattr("nlu_server.look_ahead.LookAhead", lambda pipeline: LookAheadEcho())
     monkeypatch.setattr("nlu_data.labelling.chunks.MAX_ROWS", 1)
     result = run_cli(monkeypatch, Echo(), "label", "--look-ahead", input="conversation_id,text\n1,a\n2,x\n1,b\n")
     assert [json.loads(line)["predicted_intent"] for line in result.stdout.splitlines()] == ["a|b", "x", "a|b"]
@@ -82,7 +83,7 @@ def test_the_command_looks_ahead_in_standard_input(monkeypatch):
 
 @pytest.mark.parametrize("chunk_rows", [1, 2, 100])
 def test_a_refused_turn_takes_no_later_turns_place(monkeypatch, chunk_rows):
-    monkeypatch.setattr("nlu_server.look_ahead.LookAhead", lambda pipeline: Seer())
+    monkeypatch.setattr("nlu_server.look_ahead.LookAhead", lambda pipeline: LookAheadEcho())
     monkeypatch.setattr("nlu_data.labelling.chunks.MAX_ROWS", chunk_rows)
     result = run_cli(monkeypatch, Echo(), "label", "--look-ahead", input="session,text\n1,a\n1,refuse\n1,b\n1,c\n")
     rows = map(json.loads, result.stdout.splitlines())

@@ -1,4 +1,4 @@
-"""Conversations during which the clock starts again."""
+"""Conversations during which the clock rolls over."""
 
 from datetime import datetime, time
 
@@ -9,7 +9,7 @@ from openpyxl import Workbook
 
 from tests.reading.test_turn_order import turns
 
-RESTARTS = [
+ROLLOVERS = [
     "23:59:40|23:59:50|00:00:05|00:00:09",
     "22:30|23:59|0:00|0:01",
     "11:58 PM|11:59 PM|12:00 AM|12:01 AM",
@@ -35,13 +35,13 @@ ONLY_IN_ORDER = [
 ]
 
 
-@pytest.mark.parametrize("times", RESTARTS + ONLY_IN_ORDER)
-def test_a_clock_that_starts_again_leaves_the_turns_in_order(save, read, times):
+@pytest.mark.parametrize("times", ROLLOVERS + ONLY_IN_ORDER)
+def test_a_clock_rollover_leaves_the_turns_in_order(save, read, times):
     assert read(save("a.jsonl", turns("time", *times.split("|"))), "text") == list("abcd")
 
 
-@pytest.mark.parametrize("times", RESTARTS)
-def test_turns_that_are_out_of_order_around_the_restart_are_still_refused(save, read, times):
+@pytest.mark.parametrize("times", ROLLOVERS)
+def test_turns_that_are_out_of_order_around_the_rollover_are_still_refused(save, read, times):
     first, second, third, fourth = times.split("|")
     assert "runs backwards" in read(save("a.jsonl", turns("time", second, first)), "text")[1]
     assert "runs backwards" in read(save("a.jsonl", turns("time", second, fourth, third)), "text")[2]

@@ -1,4 +1,4 @@
-"""The counts that a command reports at its end."""
+"""The counts that `label` and `sample` report at the end."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nlu_data.labelling.batch import Answer, Answered
-from nlu_data.readers.rows import Row
+from nlu_data.readers.records import Row
 from nlu_data.readers.source import place
 from nlu_data.turns import Refusal
 
 _ERRORS_KEPT = 5
-# A file of a million customers' names must not become a million counters.
+# This bounds the counter when the speaker column holds a million customers' names.
 _SPEAKERS_KEPT = 1000
 
 
 @dataclass
-class Tally:
+class LabellingStats:
     """What happened to a file's rows."""
 
     rows: int = 0
@@ -28,12 +28,12 @@ class Tally:
     first_errors: list[str] = field(default_factory=list)
     unknown_speakers: Counter[str] = field(default_factory=Counter)
 
-    def add(self, source: Path, row: Row, answer: Answer) -> None:
+    def add(self, path: Path, row: Row, answer: Answer) -> None:
         self.rows += 1
         if isinstance(answer, Refusal):
             self.errors += 1
             if len(self.first_errors) < _ERRORS_KEPT:
-                self.first_errors.append(f"{place(source, row.line)}: {answer.message}")
+                self.first_errors.append(f"{place(path, row.line)}: {answer.message}")
             return
         self.truncated += answer.truncated
         if answer.intent is None:
@@ -45,12 +45,12 @@ class Tally:
             speakers[row.speaker] += 1
 
 
-def counted(
-    results: Iterable[Answered], source: Path, tally: Tally, advance: Callable[[int], None]
+def with_stats(
+    results: Iterable[Answered], path: Path, stats: LabellingStats, advance: Callable[[int], None]
 ) -> Iterator[Answered]:
-    """Pass the chunks on. Each is counted once it has been dealt with, so that no answer waits for that."""
+    """Yield the chunks, and count each after the caller has handled it, so that counting delays no output."""
     for answered in results:
         yield answered
         for row, answer in answered:
-            tally.add(source, row, answer)
+            stats.add(path, row, answer)
         advance(len(answered))
