@@ -18,6 +18,7 @@ _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 def values_of(array: pa.Array) -> list[Any]:
+    """Convert an array to JSON-compatible values. Dates, decimals and the like become `TypedText`."""
     kind = array.type
     if _is_plain(kind):
         return list(array.to_pylist())

@@ -32,7 +32,7 @@ class TypedText(str):
 
 
 class _Repeated(Fields):
-    """An object with a key twice. It is refused later, so that a reader can go on from its end."""
+    """An object with a duplicate key. `check_value` refuses it after decoding, so that the reader can continue."""
 
     key = ""
 

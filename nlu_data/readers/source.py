@@ -93,4 +93,5 @@ def may_block(path: Path) -> bool:
 
 
 def is_read_once(path: Path) -> bool:
+    """Whether the input cannot be read a second time."""
     return path == STANDARD_INPUT or may_block(path)

@@ -33,7 +33,7 @@ def private_folder(parent: Path | None) -> TemporaryDirectory[str]:
 
 
 def _keep_access(old: Path, new: Path) -> None:
-    """Transcripts may be private, so a file that is replaced keeps its permissions, and the group that they name."""
+    """Give the new file the old one's permissions and group, since transcripts may be private."""
     with suppress(FileNotFoundError):
         status = old.stat()
         mode = status.st_mode & 0o777

@@ -70,7 +70,7 @@ def _check_labels_kept(old: Source, label_source: Source | None, postponed: bool
 
 
 def _copied_labels(old: Source) -> Iterator[tuple[str]]:
-    """Yield the labels in rows that have an answer. Raise at any other label, and at whatever might hide one."""
+    """Yield the labels that `label` copied into `old`. Raise `DataError` for any other label or unreadable row."""
     answered = False
     for record in read_records(old):
         fields = record.fields

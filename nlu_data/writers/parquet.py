@@ -36,7 +36,7 @@ def write_parquet(stream: BinaryIO, layout: Layout) -> Iterator[WriteRow]:
 
 
 def _field(name: str, columns: Sequence[str], layout: Layout) -> pa.Field | None:
-    """The field that a column is declared as, or that it had in the input, even inside a list of messages."""
+    """Return the Arrow field that a column is declared as, or that it had in the input, even inside a message."""
     if name in layout.last_columns:
         return pa.field(name, _ARROW_TYPES[layout.last_columns[name]])
     schema = layout.properties.schema

@@ -66,9 +66,10 @@ def _write_delimited(stream: BinaryIO, layout: Layout, delimiter: str) -> Iterat
 
 
 def _has_decimal_commas(rows: SpooledRows, layout: Layout) -> bool:
-    """Where the comma is the decimal mark, Excel saves with semicolons and takes a point to part thousands.
+    """Whether to write confidences with a decimal comma, as Excel needs in locales that separate cells by semicolons.
 
-    The file's own numbers decide. If it has none, only a sign that Excel saved it is a reason to trouble programs.
+    The input's own numbers decide. If it has none, commas are used only if its encoding suggests that Excel saved it,
+    since other programs expect a point.
     """
     cells = (cell for row in rows for name, cell in row.items() if name not in layout.last_columns)
     marks = {found[1] for found in map(_FRACTION.fullmatch, cells) if found}

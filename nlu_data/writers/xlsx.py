@@ -112,7 +112,7 @@ class _Sheets:
 
 
 class _Exact(float):
-    """XlsxWriter formats a number with 16 digits, and a float may need 17."""
+    """A float that is formatted in full. XlsxWriter would use 16 digits, and a float may need 17."""
 
     def __format__(self, _: str) -> str:
         return repr(self).upper().removesuffix(".0")

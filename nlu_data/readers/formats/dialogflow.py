@@ -68,7 +68,7 @@ def _intents(source: Source, folder: Traversable, default: str) -> Iterator[tupl
     with_phrases = {found[1] for name in files if (found := _PHRASES.fullmatch(name))}
     for name, file in sorted(files.items()):
         if found := _PHRASES.fullmatch(name):
-            # A file's name lacks the characters that file systems forbid. The intent's own file has its true name.
+            # File names lose the characters that file systems forbid, so the intent's name is read from its own file.
             if f"{found[1]}.json" not in files:
                 raise DataError(f"{source.name}: {name} has no {found[1]}.json beside it: export the agent again")
             intent = _load(source, files[f"{found[1]}.json"], dict)

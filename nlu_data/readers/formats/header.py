@@ -125,7 +125,7 @@ def _no_header(source: Source, lines: Sequence[Line]) -> DataError:
 
 
 def _split(columns: Columns, line: Line) -> tuple[str, list[str]]:
-    """Return the delimiter that finds the most familiar names, or else the most cells, and the filled cells."""
+    """Return the delimiter that finds the most known column names, or else the most cells, and the non-empty cells."""
     text = line.text[: csv.field_size_limit()]
     splits = {
         delimiter: [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]

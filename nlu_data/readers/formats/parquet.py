@@ -67,7 +67,7 @@ def _batches(file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
 
 
 def _class_names(source: Source, schema: pa.Schema) -> dict[str, dict[int, TypedText]]:
-    """Hugging Face stores each label as a number, -1 for none, and their names in the file's metadata."""
+    """Return the label names that Hugging Face keeps in the metadata. Its columns hold numbers, with -1 for none."""
     with suppress(AttributeError, KeyError, TypeError, ValueError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {

@@ -118,7 +118,7 @@ def _line_of(node: yaml.Node | yaml.Event) -> int:
 
 
 def _entries(source: Source, node: yaml.Node | None) -> dict[str, yaml.Node]:
-    """A mapping's values by key, with those that `<<` merges into it. Any other node has none."""
+    """Return a mapping's values by key, including those that `<<` merges in. Any other node has none."""
     own: dict[str, yaml.Node] = {}
     for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
         name = key.value if isinstance(key, yaml.ScalarNode) else "?"

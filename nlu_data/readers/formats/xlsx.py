@@ -142,7 +142,7 @@ def _put(cells: Cells, column: int, value: object) -> None:
 
 
 def _scan(sheet: Any) -> tuple[dict[int, dict[int, int]], dict[int, set[int]]]:
-    """Find by row the merges that start there, and the formulas never worked out.
+    """Find vertically merged cells and formulas with no saved result, by row.
 
     When it streams, openpyxl shows both as empty cells, which would silently lose a label or a conversation's id.
     """
