@@ -10,25 +10,84 @@ from nlu_server.pipeline import RANKING_SIZE, Pipeline
 
 
 class LocalModel:
-    """Gives the answers that a server would. Threads may share it, and each call runs on its caller's thread."""
+    """A model in this process, which gives the answers that a server would. It needs no torch.
+
+    Threads may share it. Each call blocks its caller while the model runs, so under asyncio use `asyncio.to_thread`.
+
+    Args:
+        folder: A model folder from `nlu-cli train`.
+        ranking_size: How many intents each label ranks.
+
+    Raises:
+        nlu_server.errors.ModelError: The folder is missing, incomplete or in an unknown format.
+
+    Example:
+        ```python
+        from nlu_server.local import LocalModel
+
+        model = LocalModel("models/restaurant")
+        print(model.label("when do you open?").intent)
+        ```
+    """
 
     def __init__(self, folder: Path | str, *, ranking_size: int = RANKING_SIZE) -> None:
-        """Load and warm up a model folder, or raise `ModelError`."""
+        """Load the model and warm it up."""
         self._pipeline = Pipeline.load(folder)
         self._pipeline.warm_up()
         self._ranking_size = ranking_size
 
     def label(self, text: str) -> Label:
-        """Label an utterance that stands alone, or raise `DataError` if it is invalid."""
+        """Label one utterance that stands alone.
+
+        Returns:
+            A label with `intent`, `confidence`, `ranking` (pairs of intent and confidence), `scope_score`, `used_bert`,
+            `truncated` and `unknown_speaker`, which mean what they do in `nlu_client.Prediction`.
+
+        Raises:
+            nlu_data.errors.DataError: The text is blank or past a limit.
+
+        Example:
+            ```python
+            label = model.label("when do you open?")
+            print(label.intent, label.confidence)
+            ```
+        """
         return self.conversation().say("", text)
 
     def label_texts(self, texts: Iterable[str]) -> list[Label | Refusal]:
-        """Label many in batches, which is faster. One that is invalid has a `Refusal` in its place."""
+        """Label many utterances that stand alone. They run in batches, which is faster than calling `label` for each.
+
+        Returns:
+            A label for each text, in order. An invalid text has a `Refusal`, with a `message`, in its place.
+
+        Raises:
+            nlu_data.errors.DataError: `texts` is one string and not a list.
+
+        Example:
+            ```python
+            hours, blank = model.label_texts(["when do you open?", ""])
+            print(hours.intent, blank.message)
+            ```
+        """
         if isinstance(texts, str):
             raise DataError("texts must be a list of strings: for one string, call `label`")
         answers = self._pipeline.label_runs([Run([Turn(text=text)]) for text in texts], self._ranking_size)
         return [label for [label] in answers]
 
     def conversation(self) -> Dialogue:
-        """Start a conversation. It remembers as many turns as the model reads."""
+        """Start a conversation, which keeps as many turns as the model reads.
+
+        Returns:
+            An object with two calls. `say(speaker, text)` labels a turn and keeps it as context, and
+            `interim(speaker, text)` labels a partial transcript and keeps nothing. Both take `allowed_intents`, and
+            `say` takes `context_only`, as in `nlu_client.Conversation`. An invalid turn raises `DataError`, and is not
+            kept.
+
+        Example:
+            ```python
+            conversation = model.conversation()
+            conversation.say("bot", "Shall I book the table?")
+            print(conversation.say("user", "yes please").intent)
+            ```
+        """
         return Dialogue(self._pipeline, self._ranking_size)

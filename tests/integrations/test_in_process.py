@@ -1,11 +1,13 @@
 """`LocalModel`."""
 
+import re
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from nlu_data.errors import DataError
-from nlu_data.turns import Refusal
+from nlu_data.turns import Refusal, count_intents
 from nlu_server.local import LocalModel
 from tests.integrations.manual import blocks
 from tests.server.calls import agrees, all_agree, new_id, stream, turn, turns_of
@@ -19,6 +21,13 @@ def model(tiny_model):
 def test_the_manuals_lines_label_a_lone_text_and_an_answer(example_model, capsys):
     exec("".join(blocks("python")).replace("models/restaurant", str(example_model)), {})
     assert capsys.readouterr().out.split() == ["ask_hours", "confirm_booking"]
+
+
+@pytest.mark.parametrize("documented", [LocalModel, LocalModel.label, LocalModel.label_texts, LocalModel.conversation])
+def test_a_docstrings_example_prints_an_intent(model, tiny_model, example, capsys, documented):
+    code = textwrap.dedent(re.search(r"```python\n(.*?)```", documented.__doc__, re.DOTALL)[1])
+    exec(code.replace("models/restaurant", str(tiny_model)), {"model": model})
+    assert capsys.readouterr().out.split()[0] in (*count_intents(example), "out_of_scope")
 
 
 def test_conversations_longer_than_the_window_get_a_servers_answers_on_any_thread(model, shared_server, example):

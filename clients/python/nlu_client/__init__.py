@@ -1,4 +1,8 @@
-"""The Python SDK: `Client` blocks, and `AsyncClient` is for asyncio."""
+"""The Python SDK for `nlu-cli serve`. Start with `Client`, which blocks, or `AsyncClient`, which is for asyncio.
+
+The two have the same calls, and `Client` and `Conversation` document them in full. In the examples, `client` is a
+client and `conversation` is `client.conversation()`.
+"""
 
 from nlu_client.blocking import Client, Conversation
 from nlu_client.client import AsyncClient

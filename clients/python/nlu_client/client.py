@@ -30,15 +30,24 @@ IDLE_SECONDS = 30 * 60
 
 
 class AsyncClient:
-    """A client for one event loop. It connects on first use, and all of its conversations share one stream.
+    """An asyncio client of `nlu-cli serve`. The tasks of one event loop may share it.
 
-    Args:
-        address: `HOST:PORT`, or any other gRPC target.
-        token: Sent as `authorization: Bearer`.
-        tls: `Tls()` for a publicly signed server. None is plain text.
-        timeout: Seconds that a call may take, retries included, unless it names its own.
-        stall_timeout: Seconds of silence, or of nothing but "unavailable", after which a connection is replaced.
-        remembered_conversations: How many conversations stay restorable after the caller has let go of them.
+    `address` is `HOST:PORT`, `token` and `tls` are its credentials, and `timeout` is the seconds that a call may take,
+    retries included. It has the arguments, calls and errors of `Client`, which documents them in full. Every call but
+    `conversation` is awaited.
+
+    Example:
+        ```python
+        import asyncio
+
+        from nlu_client import AsyncClient
+
+        async def main():
+            async with AsyncClient("localhost:50051") as client:
+                print((await client.conversation().say("user", "when do you open?")).intent)
+
+        asyncio.run(main())
+        ```
     """
 
     _runtime: ClassVar[Runtime] = AsyncioRuntime()
@@ -66,39 +75,71 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
-        """Let go of the connections. Calls in progress raise `ClosedError`."""
+        """Close the connections, as leaving an `async with` block does. Calls in progress raise `ClosedError`."""
         await self._connection.close()
 
     def conversation(self, conversation_id: str | None = None, *, shared: bool | None = None) -> AsyncConversation:
-        """Start a conversation or go on with one. Without an id it gets a new one.
+        """Start a conversation, or continue the one with this id. This makes no call to the server.
 
-        Pass `shared=True` if other clients add turns to it too: the server then numbers its turns, and the store is
-        read before each. Pass `shared=False` if none does: turns that the store loses are then restored in silence, as
-        they are if you keep the conversation or let the SDK make its id. One that you look up again by its id, with
-        neither value, raises `ContextLostError` after a loss.
+        Pass `shared=True` if other clients add turns to it too, and `shared=False` if none does. See
+        `Client.conversation` for what each means when the store loses turns.
+
+        Example:
+            ```python
+            conversation = client.conversation("chat-43", shared=True)
+            print((await conversation.say("user", "when do you open?")).intent)
+            ```
         """
         conversation = self._conversations.find(conversation_id)
         conversation.note_lookup(shared)
         return conversation
 
     async def get_conversation(self, conversation_id: str, *, timeout: float | None = None) -> StoredConversation:
-        """Read what the server has stored. A conversation that is unknown or has expired has no turns."""
+        """Read a conversation's last 64 stored turns. One that is unknown or has expired has none.
+
+        Example:
+            ```python
+            stored = await client.get_conversation(conversation.id)
+            print(stored.next_turn_number, stored.turns)
+            ```
+        """
         return StoredConversation.decode(
             await read_stored(self._connection, conversation_id, self._connection.deadline(timeout))
         )
 
     async def delete_conversation(self, conversation_id: str, *, timeout: float | None = None) -> None:
-        """Erase a conversation, here and on the server."""
+        """Erase a conversation, on the server and in this client. Its id raises `DeletedError` until it expires.
+
+        Example:
+            ```python
+            await client.delete_conversation("chat-41")
+            ```
+        """
         await self._conversations.find(conversation_id).delete(timeout=timeout)
 
     async def model_info(self, *, timeout: float | None = None) -> ModelInfo:
-        """Describe the model and the server's limits."""
+        """Return the served model's intents, roles and version, and the server's limits.
+
+        Example:
+            ```python
+            print((await client.model_info()).intents)
+            ```
+        """
         return await self._read_info(self._connection.deadline(timeout))
 
     async def label_texts(
         self, texts: Sequence[str], *, ranking_size: int = RANKING_SIZE, timeout: float | None = None
     ) -> list[Result]:
-        """Label utterances that stand alone, as `label_runs` does."""
+        """Label any number of utterances that stand alone, and store nothing.
+
+        Each gets a `Prediction` that ranks `ranking_size` intents, or an `InvalidError` in its place.
+
+        Example:
+            ```python
+            hours, thanks = await client.label_texts(["when do you open?", "thank you"])
+            print(hours.intent, thanks.intent)
+            ```
+        """
         if isinstance(texts, str):
             raise InvalidError("texts must be a list, not one string")
         runs = await self.label_runs([[Turn("", text)] for text in texts], ranking_size=ranking_size, timeout=timeout)
@@ -107,10 +148,18 @@ class AsyncClient:
     async def label_runs(
         self, runs: Sequence[Sequence[Turn]], *, ranking_size: int = RANKING_SIZE, timeout: float | None = None
     ) -> list[list[Result]]:
-        """Label each turn in the context of those before it in its run, and store nothing.
+        """Label whole dialogues, each turn in the context of those before it, and store nothing.
 
-        A turn that is refused has its error in place of a prediction. There may be any number of turns: `timeout`
-        covers them all, and without it each request has its own, in keeping with its size.
+        Each turn gets a `Prediction`, or an `InvalidError` in its place. See `Client.label_runs` for the arguments.
+
+        Example:
+            ```python
+            from nlu_client import Turn
+
+            run = [Turn("bot", "Shall I book it?"), Turn("user", "yes please")]
+            [[question, answer]] = await client.label_runs([run])
+            print(answer.intent)
+            ```
         """
         overall = None if timeout is None else Deadline(timeout)
         batch = Batch(runs, ranking_size)

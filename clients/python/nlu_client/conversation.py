@@ -28,7 +28,18 @@ async def read_stored(connection: Connection, conversation_id: str, deadline: De
 
 
 class AsyncConversation:
-    """One conversation, from `AsyncClient.conversation`. Any number of tasks may use it at once."""
+    """One conversation, from `AsyncClient.conversation`. Any number of tasks may use it at once.
+
+    Attributes:
+        id: The id that you gave, or the one that the SDK made.
+
+    Example:
+        ```python
+        conversation = client.conversation()
+        await conversation.say("bot", "Shall I book the table?")
+        print((await conversation.say("user", "yes please")).intent)
+        ```
+    """
 
     def __init__(self, connection: Connection, conversation_id: str | None) -> None:
         self.id = new_id() if conversation_id is None else check_id("conversation_id", conversation_id)
@@ -46,7 +57,7 @@ class AsyncConversation:
         self._latest = ""
 
     def note_lookup(self, shared: bool | None) -> None:
-        """Record that `AsyncClient.conversation` handed this out, with that argument."""
+        """Internal: record that `AsyncClient.conversation` handed this out, with that argument."""
         self._lookups += 1
         self._writers_are_known |= shared is not None
         self.shared |= bool(shared)
@@ -61,11 +72,17 @@ class AsyncConversation:
         turn_id: str | None = None,
         timeout: float | None = None,
     ) -> Prediction:
-        """Store a turn and return its label. Turns are stored in the order of the calls.
+        """Store a turn, and label it in the context of the turns before it. Turns are stored in the order of the calls.
 
-        After a `DeadlineError` or a cancellation the turn is still stored, once, ahead of the next one. Saying the
-        very same turn next counts as trying again, and returns its prediction. A `turn_id` of your own makes a turn
-        safe to repeat from any process.
+        `context_only` gives the turn no intent, `allowed_intents` narrows the choice, and a `turn_id` of your own makes
+        the turn safe to repeat from any process. After a `DeadlineError` or a cancellation the turn is still stored,
+        once, ahead of the next one. See `Conversation.say` for the arguments and errors in full.
+
+        Example:
+            ```python
+            answer = await conversation.say("user", "when do you open?", timeout=10)
+            print(answer.intent, answer.confidence)
+            ```
         """
         deadline = self._connection.deadline(timeout)
         entry = self._outbox.add(Turn(speaker, text, context_only, allowed_intents), self.id, turn_id)
@@ -91,7 +108,16 @@ class AsyncConversation:
     async def interim(
         self, speaker: str, text: str, *, allowed_intents: Sequence[str] = (), timeout: float | None = None
     ) -> Prediction | None:
-        """Label a partial transcript in context, and store nothing. Return None if a later turn overtook it."""
+        """Label a partial transcript in context, and store nothing. Return None if a later turn overtook it.
+
+        See `Conversation.interim` for the arguments and errors.
+
+        Example:
+            ```python
+            if guess := await conversation.interim("user", "no wait I"):
+                print(guess.intent)
+            ```
+        """
         deadline = self._connection.deadline(timeout)
         turn = Turn(speaker, text, allowed_intents=allowed_intents).encode(self.id, new_id())
         turn.interim = True
@@ -118,7 +144,13 @@ class AsyncConversation:
         return None
 
     async def delete(self, *, timeout: float | None = None) -> None:
-        """Erase the conversation, here and on the server."""
+        """Erase the conversation, on the server and in this client. Its id raises `DeletedError` until it expires.
+
+        Example:
+            ```python
+            await conversation.delete()
+            ```
+        """
         deadline = self._connection.deadline(timeout)
         await self._acquire(deadline)
         try:

@@ -24,7 +24,21 @@ CHANNEL_OPTIONS = (
 
 @dataclass(frozen=True)
 class Tls:
-    """PEM files. `ca` replaces the public authorities; `cert` and `key` identify this client, for mutual TLS."""
+    """The PEM files of a TLS connection. `Tls()` trusts the public certificate authorities.
+
+    Attributes:
+        ca: Your own certificate authority, to trust instead of the public ones.
+        cert: This client's certificate, for mutual TLS.
+        key: The private key of `cert`.
+
+    Example:
+        ```python
+        from nlu_client import Client, Tls
+
+        with Client("localhost:50051", tls=Tls(ca="ca.pem", cert="client_cert.pem", key="client_key.pem")) as client:
+            print(client.model_info().model_version)
+        ```
+    """
 
     ca: Path | str | None = None
     cert: Path | str | None = None

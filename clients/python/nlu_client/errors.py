@@ -18,7 +18,10 @@ class AuthenticationError(ClientError):
 
 
 class DeadlineError(ClientError, TimeoutError):
-    """No answer came in time. A conversation keeps such a turn, and stores it once, ahead of any later one."""
+    """No answer came in time. The message gives the last failure, such as a refused connection.
+
+    A conversation keeps such a turn, and stores it once, ahead of any later one.
+    """
 
 
 class ConflictError(ClientError):
@@ -38,7 +41,7 @@ class ContextLostError(ClientError):
 
 
 class ClosedError(ClientError):
-    """The client was closed."""
+    """The client was closed. A turn that was in flight may have been stored."""
 
 
 class RetryableError(ClientError):

@@ -1,4 +1,4 @@
-"""What goes into the SDK and what comes out, as plain values. The proto describes each field."""
+"""What goes into the SDK and what comes out, as plain values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,22 @@ def check_id(field: str, value: str) -> str:
 
 
 class Turn(NamedTuple):
-    """What one speaker said."""
+    """What one speaker said, as input to `label_runs`.
+
+    Attributes:
+        speaker: One of the model's roles, such as "user" or "bot", or any other name.
+        text: What was said.
+        context_only: Use the turn as context and give it no intent.
+        allowed_intents: The intents to choose among, or all if it is empty.
+
+    Example:
+        ```python
+        from nlu_client import Turn
+
+        run = [Turn("user", "a table for two", context_only=True), Turn("user", "at eight")]
+        print([result.intent for result in client.label_runs([run])[0]])
+        ```
+    """
 
     speaker: str
     text: str
@@ -56,7 +71,7 @@ class Turn(NamedTuple):
 
 
 class RankedIntent(NamedTuple):
-    """A trained intent and its probability."""
+    """A trained `intent` and its `confidence`, from 0 to 1: one element of `Prediction.ranking`."""
 
     intent: str
     confidence: float
@@ -64,7 +79,34 @@ class RankedIntent(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
-    """The label of one turn. `intent` is a trained intent, `OUT_OF_SCOPE`, or None for a turn that is context only."""
+    """The label of one turn.
+
+    Attributes:
+        intent: A trained intent, `OUT_OF_SCOPE`, or None for a turn that is context only.
+        confidence: From 0 to 1, the chance that `intent` is right among the trained intents. For `OUT_OF_SCOPE` it
+            starts at a third, and grows with the turn's distance past the threshold.
+        ranking: The likeliest trained intents, best first. `allowed_intents` does not change it.
+        scope_score: From 0 to 1. The higher it is, the more surely the turn is in scope.
+        used_bert: Whether BERT read the turn.
+        truncated: Whether the text was longer than the model reads, so that its middle was left out.
+        unknown_speaker: Whether the model knows roles and the speaker is not one of them.
+        model_version: The model that answered, such as "3f9a1c07be52_9c01d2".
+        conversation_id: The turn's conversation.
+        turn_number: The number that the turn took, counted from 1, or that an interim turn would have taken.
+        turn_id: The id that you gave the turn, or the one that the SDK made.
+        interim: Whether the turn was a partial transcript.
+
+    Example:
+        ```python
+        from nlu_client import OUT_OF_SCOPE
+
+        prediction = conversation.say("user", "when do you open?")
+        if prediction.intent == OUT_OF_SCOPE or prediction.confidence < 0.5:
+            print("Did you mean", [ranked.intent for ranked in prediction.ranking[:3]])
+        else:
+            print(prediction.intent)
+        ```
+    """
 
     intent: str | None
     confidence: float
@@ -99,7 +141,13 @@ class Prediction:
 
 @dataclass(frozen=True, slots=True)
 class StoredTurn:
-    """A turn as the server keeps it. One that was restored by a client has no prediction."""
+    """A turn as the server keeps it: one element of `StoredConversation.turns`.
+
+    Attributes:
+        turn_number: Its place in the conversation, counted from 1.
+        turn_id, speaker, text: As they were sent.
+        prediction: The prediction that it got, or None if a client restored the turn after a loss.
+    """
 
     turn_number: int
     turn_id: str
@@ -115,7 +163,12 @@ class StoredTurn:
 
 @dataclass(frozen=True, slots=True)
 class StoredConversation:
-    """A conversation's last turns, oldest first, and the number that its next turn takes."""
+    """What `get_conversation` returns.
+
+    Attributes:
+        turns: The last 64 turns at most, oldest first.
+        next_turn_number: The number that the next turn takes.
+    """
 
     turns: tuple[StoredTurn, ...]
     next_turn_number: int
@@ -127,7 +180,14 @@ class StoredConversation:
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """What the server accepts."""
+    """What the server accepts, as `ModelInfo.limits`. Each is set by the `nlu-cli serve` option of the same name.
+
+    Attributes:
+        max_text_characters: Characters in a turn's text.
+        max_identifier_characters: Characters in a conversation id, turn id or speaker.
+        max_batch_turns: Turns in one request. The SDK splits larger batches itself.
+        max_streams: Open streams on each server process. A client uses one.
+    """
 
     max_text_characters: int
     max_identifier_characters: int
@@ -137,7 +197,18 @@ class Limits:
 
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
-    """The model that is being served."""
+    """What `model_info` returns.
+
+    Attributes:
+        model_version: Changes whenever the model's answers could.
+        intents: The trained intents, without `OUT_OF_SCOPE`.
+        roles: The speakers that the model knows, in lower case.
+        context_only_roles: The roles whose turns get no intent.
+        uses_context: False for a model that was trained without dialogues, and so ignores earlier turns.
+        window: How many turns the model reads, the current one included.
+        closed_set: True if the model never answers `OUT_OF_SCOPE`.
+        limits: The server's limits.
+    """
 
     model_version: str
     intents: tuple[str, ...]
