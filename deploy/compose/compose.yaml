@@ -21,7 +21,7 @@ services:
     ports:
       - ${PUBLISH_ON:-127.0.0.1}:50051:50051
       - ${PUBLISH_ON:-127.0.0.1}:8080:8080
-      # Metrics have no guard.
+      # Metrics have no authentication.
       - 127.0.0.1:9090:9090
     networks: [default, private]
     depends_on:

@@ -1,4 +1,23 @@
-"""A turn as the bytes that a store keeps. docs/serving.md describes the layout."""
+"""A turn as the bytes that a store keeps: the stored format, version 2.
+
+In Redis a conversation is one list of entries, at `PREFIX:` followed by the SHA-256 of its id in hexadecimal. A deleted
+conversation is a list of the one word `deleted`, and the same key with `:deletion` added holds the deletion's id for 25
+hours. The health check writes `PREFIX:health`. An entry is laid out as follows, with little-endian integers:
+
+    Bytes   Field
+    16      A random stamp. An entry is appended only if the list ends with the stamp that its writer saw last.
+    1       The format version. A conversation in another version is refused as unavailable.
+    8       The BLAKE2b digest of `turn_id`, or zeros if there is none.
+    8       The BLAKE2b digest of `context_only` and `allowed_intents`, or zeros if neither is set.
+    4       The turn's number.
+    2       M, a length.
+    4       T, a length.
+    M       The first 4 bytes of the digest of each of the last 64 turn ids, this one included. They show that an id is
+            new without a read of the whole list.
+    T       An `nlu.v1.StoredTurn`: the id, the speaker, the text and the prediction that was given.
+    rest    The turn's embedding in 32-bit floats, which may be empty. It was made by the network that the prediction's
+            `model_version` names before its underscore.
+"""
 
 import hashlib
 import os

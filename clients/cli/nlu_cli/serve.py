@@ -33,37 +33,80 @@ def _option(flag: str, metavar: str | None, kind: Any, text: str, **more: Any) -
 
 @click.command(epilog="Each option is also a variable: --redis-prefix is NLU_REDIS_PREFIX.")
 @_option("--model", "FOLDER", click.Path(path_type=Path), "The model, or a link to it.", required=True)
-@_option("--host", "HOST", str, "Where to listen. Beyond loopback, calls must be guarded.")
+@_option(
+    "--host", "HOST", str, "Where to listen. Beyond loopback, it needs --token, --tls-client-ca or --trusted-network."
+)
 @_option("--port", "PORT", _PORT, "For gRPC. 0 takes a free one, which the log names.")
-@_option("--http-port", "PORT", _PORT, "Also serve JSON over HTTP here, with the same guard and TLS.")
-@_option("--health-port", "PORT", _PORT, "Also serve health alone here, without TLS.")
-@_option("--metrics-port", "PORT", _PORT, "Serve Prometheus metrics here.")
+@_option("--http-port", "PORT", _PORT, "Also serve JSON over HTTP here, with the same authentication, TLS and limits.")
+@_option("--health-port", "PORT", _PORT, "Also serve gRPC health checks here, without TLS, for probes.")
+@_option("--metrics-port", "PORT", _PORT, "Serve Prometheus metrics here, with no authentication.")
 @_option("--triton", "HOST:PORT", str, "Run the model in this Triton, not in this process.")
-@_option("--processes", "N", _COUNT, "That share the ports.  [default: with Redis, the cores available less one]")
-@_option("--threads", "N", _COUNT, "For each stage of the model, in each process.  [default: its share of the cores]")
+@_option(
+    "--processes",
+    "N",
+    _COUNT,
+    "Processes that share the ports. More than one needs Redis and Linux.  "
+    "[default: with Redis, the available cores less one, as far as memory allows]",
+)
+@_option(
+    "--threads", "N", _COUNT, "Threads for each stage of the model, in each process.  [default: its share of the cores]"
+)
 @_option("--reload-interval", "SECONDS", _SECONDS_OR_OFF, "How often to look for a new model. 0 is on SIGHUP only.")
 @_option(
     "--redis", "URL", str, "Keep conversations here, not in memory: redis://, redis+sentinel://, redis+cluster://."
 )
-@_option("--redis-password", "PASSWORD", str, "For a URL that holds none.")
-@_option("--redis-prefix", "TEXT", str, "Begins every key. Deployments that share a Redis each need their own.")
-@_option("--redis-timeout", "SECONDS", _SECONDS, "How long to wait for Redis.")
-@_option("--conversation-ttl", "SECONDS", _SECONDS, "How long a conversation outlives its last turn.")
-@_option("--memory-store-mb", "MB", _COUNT, "Memory for conversations when there is no Redis.")
-@_option("--cache-mb", "MB", click.IntRange(0), "The most memory for recent turns, which saves reading them back.")
+@_option("--redis-password", "PASSWORD", str, "Redis's password, if the URL holds none.")
+@_option("--redis-prefix", "TEXT", str, "The start of every key. Deployments that share a Redis each need their own.")
+@_option("--redis-timeout", "SECONDS", _SECONDS, "How long to wait for a connection to Redis, and for a reply.")
+@_option(
+    "--conversation-ttl",
+    "SECONDS",
+    _SECONDS,
+    "How long a conversation is kept after its last turn, and how long a deleted id is refused.",
+)
+@_option(
+    "--memory-store-mb",
+    "MB",
+    _COUNT,
+    "Memory for conversations when there is no Redis. When it is full, the longest idle expire early. A quarter of it "
+    "records the last 25 hours of deletions; past that, a deletion erases the turns and then fails as unavailable.",
+)
+@_option(
+    "--cache-mb",
+    "MB",
+    click.IntRange(0),
+    "The most memory in each process for caching recent turns, which saves reading them from the store. The default "
+    "holds about 10,000 conversations.",
+)
 @_option("--token", "TOKEN", str, "Require this bearer token. Repeat to accept any of several.", multiple=True)
 @_option("--tls-cert", "FILE", _FILE, "Serve TLS with this certificate chain.")
 @_option("--tls-key", "FILE", _FILE, "The certificate's private key.")
 @_option("--tls-client-ca", "FILE", _FILE, "Require client certificates signed by this authority.")
 @_option("--trusted-network", None, bool, "Listen beyond loopback with no token or client certificate.", is_flag=True)
-@_option("--max-text-characters", "N", _COUNT, "In one turn.")
-@_option("--max-identifier-characters", "N", _COUNT, "In a conversation id, turn id or speaker.")
-@_option("--max-batch-turns", "N", _COUNT, "In one LabelBatch call.")
-@_option("--max-streams", "N", _COUNT, "Open at once.")
-@_option("--max-queued-turns", "N", _COUNT, "Of each kind (committed, interim, batch), before more are refused.")
-@_option("--max-connection-age", "SECONDS", _SECONDS_OR_OFF, "Then clients reconnect, and so rebalance. 0 is never.")
+@_option("--max-text-characters", "N", _COUNT, "The most characters in one turn.")
+@_option("--max-identifier-characters", "N", _COUNT, "The most characters in a conversation id, turn id or speaker.")
+@_option("--max-batch-turns", "N", _COUNT, "The most turns in one LabelBatch call.")
+@_option("--max-streams", "N", _COUNT, "The most open streams in each process.")
+@_option(
+    "--max-queued-turns",
+    "N",
+    _COUNT,
+    "The most unanswered turns of each kind (committed, interim, batch) in each process. A request counts as one more "
+    "turn for each 16 KB of its size.",
+)
+@_option(
+    "--max-connection-age",
+    "SECONDS",
+    _SECONDS_OR_OFF,
+    "Make clients reconnect after about this long, so that load spreads to new replicas. 0 is never.",
+)
 @_option("--drain-timeout", "SECONDS", _SECONDS_OR_OFF, "How long SIGTERM waits for the turns in flight.")
-@_option("--log-level", None, click.Choice(["info", "warning", "error"], case_sensitive=False), "The least to log.")
+@_option(
+    "--log-level",
+    None,
+    click.Choice(["info", "warning", "error"], case_sensitive=False),
+    "The lowest level that is logged.",
+)
 def serve(**options: Any) -> None:
     """Serve a model over gRPC, and optionally HTTP."""
     settings = Settings(**options)

@@ -8,7 +8,7 @@ spec:
       app.kubernetes.io/part-of: dialog-nlu
   policyTypes: [Ingress]
 ---
-# The token guards these two ports. Probes come from the node, which no policy blocks.
+# These two ports require the token. Probes come from the node, which no policy blocks.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

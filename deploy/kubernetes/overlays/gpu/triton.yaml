@@ -29,7 +29,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: triton
-          # Its torch must be no older than the trainer's.
+          # Its torch must be no older than the trainer's, so raise this tag before the torch in constraints.txt.
           image: nvcr.io/nvidia/tritonserver:26.09-py3
           args:
             # It fails if Triton finds no GPU, waits for the repository, and ends a Triton whose models stop working.
@@ -111,7 +111,7 @@ spec:
     matchLabels:
       app.kubernetes.io/name: triton
 ---
-# Triton has no password, so this is its only guard.
+# Triton has no password, so this is its only protection.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
