@@ -38,8 +38,8 @@ class ConversationLog:
                     return first_answer
                 refuse_if_invalid(problem)
                 restored = order.missing_history(log, request, cached.window)
-                if restored:
-                    await self._refuse_deleted_history(request)
+                if restored and not await self._store.may_restore(conversation_id, request.known_deletion_id):
+                    raise RefusedError(pb.ERROR_REASON_DELETED, "the history may be from before a deletion")
                 cached = CachedWindow.empty(model.pipeline.manifest).extended(log)
 
             before = cached.extended(restored)
@@ -70,12 +70,6 @@ class ConversationLog:
     async def delete(self, conversation_id: str) -> None:
         await self._store.delete(conversation_id)
         self._cache.drop(conversation_id)
-
-    async def _refuse_deleted_history(self, request: pb.Turn) -> None:
-        # A store that lost turns may have lost the deletion too, and its check puts that back.
-        await self._store.check()
-        if await self._store.deletion_id(request.conversation_id) not in ("", request.known_deletion_id):
-            raise RefusedError(pb.ERROR_REASON_DELETED, "the history is from before the conversation was deleted")
 
     async def _current_window(self, request: pb.Turn, model: ServedModel) -> CachedWindow:
         cached = self._cache.get(request.conversation_id)

@@ -29,6 +29,8 @@ _CODES = {
 
 # Clients drop a status whose trailers pass 8 KB, and these are sent in base64.
 _MAX_ERROR_BYTES = 4096
+# Requests that are read at once. Each may be as large as the fullest valid batch.
+_BATCH_SLOTS, _OTHER_SLOTS = 4, 6
 
 
 def handlers(service: Service, limits: Limits) -> "grpc.GenericRpcHandler":
@@ -48,25 +50,17 @@ def handlers(service: Service, limits: Limits) -> "grpc.GenericRpcHandler":
             # This is how a write fails when the client has left, which is no fault of the server's.
             return
 
+    # Batches have slots of their own, so that they hold up no live turn.
+    batches, others = UploadSlots(_BATCH_SLOTS), UploadSlots(_OTHER_SLOTS)
     methods = {
-        name: (_large_unary if call.request is pb.LabelBatchRequest else _unary)(call, limits)
+        name: _unary(call, batches if call.request is pb.LabelBatchRequest else others, limits)
         for name, call in unary_calls(service).items()
     }
     methods["StreamTurns"] = grpc.stream_stream_rpc_method_handler(stream_turns)
     return grpc.method_handlers_generic_handler(SERVICE_NAME, methods)
 
 
-def _unary(call: UnaryCall, limits: Limits) -> "grpc.RpcMethodHandler[Any, Any]":
-    async def handle(data: bytes, context: _Context) -> bytes:
-        return await _answer(call, parse(call.request, data, limits), context)
-
-    return grpc.unary_unary_rpc_method_handler(handle)
-
-
-def _large_unary(call: UnaryCall, limits: Limits) -> "grpc.RpcMethodHandler[Any, Any]":
-    """The same on the wire. With a unary handler, gRPC would read any number of requests at once."""
-    slots = UploadSlots()
-
+def _unary(call: UnaryCall, slots: UploadSlots, limits: Limits) -> "grpc.RpcMethodHandler[Any, Any]":
     async def read(context: _Context) -> Message:
         async with slots.take():
             data = await context.read()
@@ -75,19 +69,16 @@ def _large_unary(call: UnaryCall, limits: Limits) -> "grpc.RpcMethodHandler[Any,
             return await parse(call.request, data, limits)
 
     async def handle(_: AsyncIterator[bytes], context: _Context) -> bytes:
-        return await _answer(call, read(context), context)
+        try:
+            response = await call.answer(await read(context))
+        except Exception as error:
+            response = RefusedError.of(error).report()
+        if isinstance(response, pb.TurnError):
+            await _abort(context, response)
+        return response.SerializeToString()
 
+    # It is the same on the wire. With a unary handler, gRPC would read any number of requests at once.
     return grpc.stream_unary_rpc_method_handler(handle)
-
-
-async def _answer(call: UnaryCall, request: Awaitable[Message], context: _Context) -> bytes:
-    try:
-        response = await call.answer(await request)
-    except Exception as error:
-        response = RefusedError.of(error).report()
-    if isinstance(response, pb.TurnError):
-        await _abort(context, response)
-    return response.SerializeToString()
 
 
 async def _turns(requests: AsyncIterator[bytes], limits: Limits) -> AsyncIterator[pb.Turn | pb.TurnError]:

@@ -10,6 +10,7 @@ from grpc_reflection.v1alpha import reflection
 from nlu_data.errors import UserError
 from nlu_server.rpc.handlers import handlers
 from nlu_server.rpc.health import Health
+from nlu_server.rpc.requests import FLOW_CONTROL_BYTES
 from nlu_server.service.admission import largest_request
 from nlu_server.service.auth import TOKEN_ADVICE, admits, tls_context
 from nlu_server.service.calls import SERVICE_NAME, STREAM_AGES, Service
@@ -34,6 +35,7 @@ _CONNECTION_OPTIONS = {
     "grpc.server_max_unrequested_time_in_server": 3600,
     # Or the flow control window of every call that has not been read yet would grow to several megabytes.
     "grpc.http2.bdp_probe": 0,
+    "grpc.http2.lookahead_bytes": FLOW_CONTROL_BYTES,
     # Or gRPC would reset some of the calls that are within `max_concurrent_streams`.
     "grpc.http.overload_protection": 0,
 }

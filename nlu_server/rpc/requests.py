@@ -10,7 +10,6 @@ from google.protobuf.message import DecodeError, Message
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server.limits import Limits
 from nlu_server.messages import RefusedError, refuse_if_invalid
-from nlu_server.service.admission import UPLOAD_SECONDS
 
 _Request = TypeVar("_Request", bound=Message)
 
@@ -23,56 +22,53 @@ _FIELDS_BETWEEN_PAUSES = 1000
 _VARINT, _LENGTH_DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 
-_PROMPT_UPLOADS = 2
-_SLOW_UPLOADS = 2
-_PROMPT_SECONDS = 0.25
-# Each holds up to one flow control window, which is 64 KB.
-_WAITING_UPLOADS = 1024
+# A call that has not been read yet holds at most this much of its request. Most requests arrive whole within it.
+FLOW_CONTROL_BYTES = 256 * 1024
+_MAX_WAITING = 512
+_PATIENCE_SECONDS = 5
 
 
 class UploadSlots:
-    """Lets only a few batch requests arrive at a time. Flow control holds the others back in their clients.
+    """Lets only a few unary requests be read at a time. Flow control holds the others back in their clients.
 
-    gRPC does not tell a request's size until it holds all of it, so any request might be the largest. Most arrive at
-    once. One that does not makes way for those behind it, and is refused if too many others are slow too.
+    gRPC does not tell a request's size until it holds all of it, so any request might be the largest. One that is
+    very slow to arrive gives up its slot if others are waiting.
     """
 
-    def __init__(self) -> None:
-        self._prompt = asyncio.Semaphore(_PROMPT_UPLOADS)
+    def __init__(self, count: int) -> None:
+        self._slots = asyncio.Semaphore(count)
         self._waiting = 0
-        self._slow: set[asyncio.Timeout] = set()
 
     @asynccontextmanager
     async def take(self) -> AsyncIterator[None]:
-        deadline = asyncio.timeout(None)
         loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
 
-        def make_way() -> None:
-            self._prompt.release()
-            deadline.reschedule(loop.time() + (UPLOAD_SECONDS if len(self._slow) < _SLOW_UPLOADS else 0))
-            self._slow.add(deadline)
+        def check_patience() -> None:
+            nonlocal timer
+            if self._waiting:
+                deadline.reschedule(0)
+            else:
+                timer = loop.call_later(1, check_patience)
 
         await self._wait_for_slot()
-        timer = loop.call_later(_PROMPT_SECONDS, make_way)
+        timer = loop.call_later(_PATIENCE_SECONDS, check_patience)
         try:
-            async with deadline:
+            async with asyncio.timeout(None) as deadline:
                 yield
         except TimeoutError:
-            message = f"too many large requests are arriving at once, or this one took {UPLOAD_SECONDS} seconds"
+            message = f"the request took over {_PATIENCE_SECONDS} seconds to arrive, and others are waiting"
             raise RefusedError(pb.ERROR_REASON_OVERLOADED, message) from None
         finally:
             timer.cancel()
-            if deadline in self._slow:
-                self._slow.remove(deadline)
-            else:
-                self._prompt.release()
+            self._slots.release()
 
     async def _wait_for_slot(self) -> None:
-        if self._waiting >= _WAITING_UPLOADS:
+        if self._waiting >= _MAX_WAITING:
             raise RefusedError(pb.ERROR_REASON_OVERLOADED, f"{self._waiting} requests are waiting to be read")
         self._waiting += 1
         try:
-            await self._prompt.acquire()
+            await self._slots.acquire()
         finally:
             self._waiting -= 1
 

@@ -11,8 +11,6 @@ from nlu_server.stores import KEPT_TURNS
 # Leaves room in the API's 32 bits for the number that comes next.
 _MAX_TURN_NUMBER = 2**31 - 1
 _BYTES_PER_UNIT = 16 * 1024
-# How long one request may take to arrive.
-UPLOAD_SECONDS = 60
 
 
 def conversation_id_problem(conversation_id: str, limits: Limits) -> str | None:

@@ -50,6 +50,9 @@ class Store(Protocol):
     async def deletion_id(self, conversation_id: str) -> str:
         """Return the id of the last deletion within `DELETION_SECONDS`, or an empty string."""
 
+    async def may_restore(self, conversation_id: str, known_deletion_id: str) -> bool:
+        """Whether it is certain that there has been no deletion since the one that a client knows of."""
+
     async def check(self) -> None:
         """Raise `UnavailableError` unless the store takes writes. Put back any deletions that it has lost."""
 

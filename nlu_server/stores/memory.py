@@ -9,7 +9,6 @@ from typing import NamedTuple
 from cachetools import TTLCache
 
 from nlu_server import metrics
-from nlu_server.errors import UnavailableError
 from nlu_server.stores import DELETED, DELETION_SECONDS, KEPT_TURNS, STAMP_SIZE, START, Tail, new_deletion_id
 
 _Log = tuple[bytes, ...]
@@ -34,11 +33,15 @@ _NO_DELETION = _Deletion("", -math.inf)
 
 
 class MemoryStore:
-    """When it is full, the conversations that have been idle longest expire early. Deletions never do."""
+    """When it is full, the conversations that have been idle longest expire early.
+
+    So do the oldest deletions. While any might be missing, it restores nothing that it cannot show to be safe.
+    """
 
     def __init__(self, ttl: float, max_bytes: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._ttl = ttl
         self._clock = clock
+        self._incomplete_until = -math.inf
         # Deletions have a share of their own, so that no amount of talk can push one out.
         for_deletions = max_bytes // 4
         for_logs = max_bytes - for_deletions
@@ -66,14 +69,15 @@ class MemoryStore:
         self._logs.pop(conversation_id, None)
         key = _digest(conversation_id)
         if key not in self._deletions and len(self._deletions) >= self._deletions.maxsize:
-            raise UnavailableError(
-                "the turns are erased, but a client could restore them: the memory store already remembers "
-                f"{len(self._deletions)} deletions, so raise --memory-store-mb or use --redis"
-            )
+            self._incomplete_until = self._clock() + DELETION_SECONDS
         self._deletions[key] = _Deletion(new_deletion_id(), self._clock() + self._ttl)
 
     async def deletion_id(self, conversation_id: str) -> str:
         return self._deletions.get(_digest(conversation_id), _NO_DELETION).id
+
+    async def may_restore(self, conversation_id: str, known_deletion_id: str) -> bool:
+        last = await self.deletion_id(conversation_id)
+        return last == known_deletion_id if last else self._clock() > self._incomplete_until
 
     async def check(self) -> None:
         """Memory always answers. Being asked regularly, it lets go of what has expired even when no one talks."""

@@ -84,14 +84,17 @@ class RedisStore:
 
     async def delete(self, conversation_id: str) -> None:
         await self._repeat_lost_deletions()
-        key, deletion_id = self._key(conversation_id), new_deletion_id().encode()
-        await self._call(DELETE, key)
-        await self._call(RECORD_DELETION, key + _DELETION_SUFFIX, deletion_id, _milliseconds(DELETION_SECONDS))
-        self._deletions.append(_Deletion(key, deletion_id, time.monotonic()))
+        deletion = _Deletion(self._key(conversation_id), new_deletion_id().encode(), time.monotonic())
+        await self._apply(deletion)
+        self._deletions.append(deletion)
 
     async def deletion_id(self, conversation_id: str) -> str:
         found: bytes = await self._call(READ_DELETION, self._key(conversation_id) + _DELETION_SUFFIX)
         return found.decode()
+
+    async def may_restore(self, conversation_id: str, known_deletion_id: str) -> bool:
+        await self._repeat_lost_deletions()
+        return await self.deletion_id(conversation_id) in ("", known_deletion_id)
 
     async def check(self) -> None:
         try:
@@ -123,13 +126,16 @@ class RedisStore:
         return bool(await self._call(READ_DELETION, deletion.key + _DELETION_SUFFIX))
 
     async def _repeat_if_lost(self, deletion: _Deletion) -> None:
+        # The log is erased however old the deletion is, since a client may just have restored it through another
+        # process. A newer conversation under the same id was lost with the record, and its client can restore it.
         if not await self._is_recorded(deletion):
-            age = time.monotonic() - deletion.time
-            # After its refusal, the id may belong to a new conversation.
-            if age < self._ttl_seconds:
-                await self._call(DELETE, deletion.key)
-            lifetime = _milliseconds(DELETION_SECONDS - age)
-            await self._call(RECORD_DELETION, deletion.key + _DELETION_SUFFIX, deletion.id, lifetime)
+            await self._apply(deletion)
+
+    async def _apply(self, deletion: _Deletion) -> None:
+        age = time.monotonic() - deletion.time
+        await self._call(DELETE, deletion.key, _milliseconds(self._ttl_seconds - age))
+        lifetime = _milliseconds(DELETION_SECONDS - age)
+        await self._call(RECORD_DELETION, deletion.key + _DELETION_SUFFIX, deletion.id, lifetime)
 
     def _key(self, conversation_id: str) -> bytes:
         # A digest has one length and no punctuation: no id can spell another prefix's key or pick a cluster slot.

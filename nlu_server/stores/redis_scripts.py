@@ -47,11 +47,12 @@ end
 return replies
 """)
 
-# A full Redis lets a script that began by freeing memory go on, so deleting works even then.
+# Takes how long to refuse the id. A full Redis lets a script that began by freeing memory go on, so deleting
+# works even then.
 DELETE = Script("""
 redis.call('DEL', KEYS[1])
 redis.call('RPUSH', KEYS[1], 'deleted')
-return {redis.call('PEXPIRE', KEYS[1], ARGV[1])}
+return {redis.call('PEXPIRE', KEYS[1], ARGV[2])}
 """)
 
 # Takes the deletion's id, and how long to keep it.

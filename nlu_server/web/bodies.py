@@ -15,10 +15,10 @@ from google.protobuf.message import Message
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server.limits import Limits
 from nlu_server.messages import RefusedError, refuse_if_invalid
-from nlu_server.service.admission import UPLOAD_SECONDS
 
 JSON = "application/json"
 
+_UPLOAD_SECONDS = 60
 # As many bodies of the largest size may be arriving at once. Small ones, which live turns are, are never turned away.
 _LARGEST_AT_ONCE = 2
 _SMALL_UPLOAD_BYTES = 64 << 10
@@ -52,7 +52,7 @@ class Uploads:
             if self.stopping:
                 raise RefusedError(pb.ERROR_REASON_UNAVAILABLE, "the server is stopping: send it again") from None
             raise web.HTTPRequestTimeout(
-                text=f"the body broke off, or took more than {UPLOAD_SECONDS} seconds"
+                text=f"the body broke off, or took more than {_UPLOAD_SECONDS} seconds"
             ) from None
 
     def stop(self) -> None:
@@ -64,7 +64,7 @@ class Uploads:
 
     async def _read_in_time(self, request: web.Request) -> bytes:
         body, limit = bytearray(), request.client_max_size
-        async with asyncio.timeout(0 if self.stopping else UPLOAD_SECONDS) as deadline:
+        async with asyncio.timeout(0 if self.stopping else _UPLOAD_SECONDS) as deadline:
             self._deadlines.add(deadline)
             try:
                 async for chunk in request.content.iter_any():

@@ -53,8 +53,9 @@ async def test_a_conversation_that_began_after_the_deletion_is_restored(connect,
     assert (await conversation.say(*ANSWER)).turn_number == 2
 
 
-async def test_a_first_turn_that_timed_out_is_not_stored_after_the_deletion(connect, server, name):
-    conversation = connect(server.address).conversation()
+@pytest.mark.parametrize("named", [False, True])
+async def test_a_first_turn_that_timed_out_is_not_stored_after_the_deletion(connect, server, name, named):
+    conversation = connect(server.address).conversation(name if named else None)
     with server.frozen(), pytest.raises(DeadlineError):
         await conversation.say(*QUESTION, timeout=0.2)
     await delete_and_outwait_the_refusal(server, conversation.id)
@@ -62,6 +63,17 @@ async def test_a_first_turn_that_timed_out_is_not_stored_after_the_deletion(conn
     with pytest.raises(DeletedError):
         await conversation.say(*ANSWER)
     assert stored(server, conversation.id) == []
+
+
+async def test_a_client_whose_interim_turn_met_the_deletion_forgets_its_turns(connect, start_server, tiny_model, name):
+    server = start_server(tiny_model)
+    conversation = connect(server.address).conversation(name)
+    await conversation.say(*QUESTION)
+    await connect(server.address).delete_conversation(name)
+    with pytest.raises(DeletedError):
+        await conversation.interim(*ANSWER)
+    await asyncio.to_thread(server.restart)
+    assert (await conversation.say(*ANSWER)).turn_number == 1
 
 
 async def test_turns_older_than_a_deletion_is_remembered_are_reported_lost(connect, server, name, monkeypatch):

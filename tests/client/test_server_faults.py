@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from harness.servers import LOOPBACK, PATIENCE, Server, free_port
-from nlu_client import AsyncClient, ContextLostError, DeletedError
+from nlu_client import AsyncClient, ContextLostError, DeadlineError, DeletedError
 from nlu_client.transcript import Transcript
 from nlu_client.v1 import nlu_pb2 as pb
 from tests.client.dialogue import ANSWER, OTHER_QUESTION, QUESTION, assert_undisturbed, script, stored, until
@@ -92,6 +92,23 @@ async def test_a_worker_that_looks_a_conversation_up_again_reports_a_loss_and_re
         await getattr(client.conversation(name), call)(*ANSWER)
     await client.conversation(name).say(*ANSWER)
     assert stored(fragile_server, name) == [ANSWER]
+
+
+async def test_a_question_that_timed_out_in_the_outage_is_not_stored_after_another_workers(
+    connect, client, fragile_server, fragile_redis, name
+):
+    for turn in (QUESTION, ANSWER):
+        await client.conversation(name).say(*turn)
+    fragile_redis.kill()
+    with pytest.raises(DeadlineError):
+        await client.conversation(name).say(*OTHER_QUESTION, timeout=0.2)
+    await asyncio.to_thread(fragile_redis.start)
+    await connect(fragile_server.address).conversation(name).say("bot", "Would you like a reminder?")
+
+    with pytest.raises(ContextLostError):
+        await client.conversation(name).say(*ANSWER)
+    await client.conversation(name).say(*ANSWER)
+    assert stored(fragile_server, name) == [("bot", "Would you like a reminder?"), ANSWER]
 
 
 async def test_a_shared_writer_is_told_once_that_others_turns_may_be_lost(connect, fragile_server, lose_store, name):

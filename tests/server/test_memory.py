@@ -64,6 +64,15 @@ def test_many_large_batches_at_once_share_one_bound(start_server, tiny_model):
     assert peak_megabytes(server) - before < 250
 
 
+def test_many_turns_that_are_far_too_long_are_not_all_read_at_once(start_server, tiny_model):
+    server = start_server(tiny_model)
+    before = peak_megabytes(server)
+    request = pb.LabelTurnRequest(turn=turn("c", "x" * 10_000_000)).SerializeToString()
+    codes = call_at_once(server, "LabelTurn", [request] * 60)
+    assert codes[INVALID] and codes.keys() <= {INVALID, OVERLOADED}
+    assert peak_megabytes(server) - before < 250
+
+
 def test_a_batch_of_long_texts_without_spaces_is_tokenized_a_part_at_a_time(start_server, tiny_model):
     server = start_server(tiny_model)
     before = peak_megabytes(server)
@@ -76,12 +85,14 @@ def test_batches_that_never_arrive_do_not_keep_others_out(start_server, tiny_mod
     never = iter(done.wait, True)
     stalled = [server.channel.stream_unary(PATH + "LabelBatch").future(never, timeout=PATIENCE) for _ in range(6)]
     try:
-        wait_until(lambda: sum(call.done() and call.code() == OVERLOADED for call in stalled) == 4)
+        assert server.stub.LabelTurn(pb.LabelTurnRequest(turn=turn("c")), timeout=PATIENCE).prediction.intent
         assert server.stub.LabelBatch(pb.LabelBatchRequest(texts=["hello"]), timeout=PATIENCE).texts
+        wait_until(lambda: any(call.done() and call.code() == OVERLOADED for call in stalled))
     finally:
         done.set()
 
 
-def test_thousands_of_unary_calls_at_once_are_all_answered(start_server, tiny_model):
+def test_thousands_of_unary_calls_at_once_are_answered_or_refused_as_overloaded(start_server, tiny_model):
     requests = [pb.LabelTurnRequest(turn=turn(new_id())).SerializeToString() for _ in range(5000)]
-    assert call_at_once(start_server(tiny_model), "LabelTurn", requests) == {OK: 5000}
+    codes = call_at_once(start_server(tiny_model), "LabelTurn", requests)
+    assert codes.keys() <= {OK, OVERLOADED} and codes[OK] > 1000

@@ -1,4 +1,4 @@
-"""A turn as docs/serving.md lays it out. Conversations that users have stored must go on opening."""
+"""A turn as `entries.py` lays it out. Conversations that users have stored must go on opening."""
 
 import hashlib
 

@@ -77,16 +77,29 @@ async def test_a_full_memory_store_drops_the_longest_idle_and_remembers_deletion
     assert (await store.read("gone")).deleted
 
 
-async def test_a_memory_store_that_is_full_of_deletions_says_so_and_forgets_none():
-    store = MemoryStore(600, max_bytes=100_000)
-    await store.append("last", START, [entry()])
-    with pytest.raises(UnavailableError, match="--memory-store-mb"):
-        for number in range(1000):
-            await store.delete(str(number))
-    with pytest.raises(UnavailableError):
-        await store.delete("last")
-    assert not (await store.read("last")).entries
-    assert all([await store.deletion_id(str(earlier)) for earlier in range(number)])
+async def test_a_memory_store_that_had_to_forget_a_deletion_goes_on_deleting_and_restores_nothing():
+    now = 0
+    store = MemoryStore(600, max_bytes=100_000, clock=lambda: now)
+    assert await store.may_restore("0", "")
+    for number in range(1000):
+        await store.delete(str(number))
+    assert (await store.read("999")).deleted and not await store.deletion_id("0")
+    assert not await store.may_restore("0", "")
+    now = DELETION_SECONDS + 1
+    assert await store.may_restore("0", "")
+
+
+async def test_an_old_deletion_that_redis_lost_erases_what_another_process_restored_meanwhile(start_redis):
+    redis = start_redis()
+    deleter, other = redis_store(redis.url, ttl=0.01), redis_store(redis.url)
+    await deleter.delete("c")
+    await asyncio.sleep(0.05)
+    redis.client.flushall()
+    await other.append("c", START, [entry()])
+    await deleter.check()
+    assert not (await other.read("c")).entries and not await other.may_restore("c", "")
+    for store in (deleter, other):
+        await store.close()
 
 
 async def test_no_id_reaches_another_key_or_another_deployments_conversation(shared_redis):

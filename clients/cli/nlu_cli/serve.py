@@ -69,7 +69,7 @@ def _option(flag: str, metavar: str | None, kind: Any, text: str, **more: Any) -
     "MB",
     _COUNT,
     "Memory for conversations when there is no Redis. When it is full, the longest idle expire early. A quarter of it "
-    "records the last 25 hours of deletions; past that, a deletion erases the turns and then fails as unavailable.",
+    "records the last 25 hours of deletions; if more are made, clients cannot restore turns for 25 hours.",
 )
 @_option(
     "--cache-mb",

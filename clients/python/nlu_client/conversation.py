@@ -99,6 +99,7 @@ class AsyncConversation:
                 self._outbox.settle(entry, error)
             else:
                 self._outbox.abandon(entry)
+                self._transcript.assume_no_deletion()
             raise
         assert entry.outcome is not None
         if isinstance(entry.outcome, ClientError):
@@ -141,6 +142,11 @@ class AsyncConversation:
             except (SupersededError, ConflictError, GapError):
                 # Unless a turn of this client overtook it, the store differs from the transcript.
                 refusals += 1
+            except DeletedError:
+                await self._acquire(deadline)
+                self._forget()
+                self._lock.release()
+                raise
         return None
 
     async def delete(self, *, timeout: float | None = None) -> None:
@@ -238,6 +244,10 @@ class AsyncConversation:
             self._transcript.compare(stored, may_restore=self._writers_are_known or self._lookups <= 1)
         except DeletedError:
             self._forget()
+            raise
+        except ContextLostError:
+            # A turn that timed out belongs with the lost ones, and would now follow other writers' later turns.
+            self._outbox.forget()
             raise
         if not self._transcript.store_is_behind:
             self._loss_was_reported = False

@@ -58,6 +58,10 @@ class Transcript:
             self._turns.append(_Kept(number, turn.turn_id, turn.speaker, turn.text))
             del self._turns[:-KEPT_TURNS]
 
+    def assume_no_deletion(self) -> None:
+        """For a turn that is kept though the store was never read: any deletion may then be a later one."""
+        self._deletion_id = self._deletion_id or ""
+
     def compare(self, stored: pb.GetConversationResponse, may_restore: bool = True) -> None:
         """Take the turns that others have added, or note that the store needs restoring."""
         if stored.deletion_id and self._deletion_id not in (None, stored.deletion_id):
