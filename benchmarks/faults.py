@@ -8,24 +8,24 @@ from pathlib import Path
 import click
 import uvloop
 
-from benchmarks.reliability import strikes
+from benchmarks.reliability import injection
 from benchmarks.reliability.audit import HARMS
 from benchmarks.reliability.callers import Caller, PlainCaller, SdkCaller
 from benchmarks.reliability.models import models_option, train_tiny_models
 from benchmarks.reliability.trial import Outcome, Plan, run_trial
 
-STRIKES: dict[strikes.Strike, int] = {
-    strikes.kill_a_server: 8,
-    strikes.drain_a_server: 4,
-    strikes.freeze_a_server: 6,
-    strikes.cut_connections: 12,
-    strikes.restart_redis_empty: 6,
-    strikes.fail_over_sentinel: 5,
-    strikes.fail_over_one_address: 4,
-    strikes.restart_triton: 2,
-    strikes.silence_triton: 2,
-    strikes.fail_every_model_call: 2,
-    strikes.swap_the_model: 9,
+FAULTS: dict[injection.Fault, int] = {
+    injection.kill_a_server: 8,
+    injection.drain_a_server: 4,
+    injection.freeze_a_server: 6,
+    injection.cut_connections: 12,
+    injection.restart_redis_empty: 6,
+    injection.fail_over_sentinel: 5,
+    injection.fail_over_one_address: 4,
+    injection.restart_triton: 2,
+    injection.silence_triton: 2,
+    injection.fail_every_model_call: 2,
+    injection.swap_the_model: 9,
 }
 CLIENTS: dict[str, Callable[[str], Caller]] = {"sdk": SdkCaller, "control": PlainCaller}
 
@@ -33,7 +33,7 @@ CLIENTS: dict[str, Callable[[str], Caller]] = {"sdk": SdkCaller, "control": Plai
 def shortcomings(outcome: Outcome, protected: bool) -> list[str]:
     """Why a run fails. One in which the faults missed, or in which the control came through, proves nothing."""
     harms = outcome.findings.harms
-    found = [f"{strike.__name__} met no turn" for strike, counts in outcome.in_flight.items() if not any(counts)]
+    found = [f"{fault.__name__} met no turn" for fault, counts in outcome.in_flight.items() if not any(counts)]
     if protected:
         found += [f"{harm}: {turns} turns" for harm, turns in harms.items()]
         return found + [f"no turn was {repair}" for repair, turns in outcome.repairs.items() if not turns]
@@ -42,9 +42,9 @@ def shortcomings(outcome: Outcome, protected: bool) -> list[str]:
 
 def report(outcome: Outcome) -> None:
     findings = outcome.findings
-    for strike, counts in sorted(outcome.in_flight.items(), key=lambda item: list(STRIKES).index(item[0])):
+    for fault, counts in sorted(outcome.in_flight.items(), key=lambda item: list(FAULTS).index(item[0])):
         struck = f"{sum(map(bool, counts))} of {len(counts)} struck, with {sum(counts):,} turns in flight"
-        click.echo(f"{strike.__name__.replace('_', ' '):22} {struck}")
+        click.echo(f"{fault.__name__.replace('_', ' '):22} {struck}")
     for name, turns in [*outcome.repairs.items(), *((harm, findings.harms[harm]) for harm in HARMS)]:
         click.echo(f"{name:22} {turns:,} turns")
     for version, answers in findings.answers_by_model.items():
@@ -64,7 +64,7 @@ def report(outcome: Outcome) -> None:
 def main(
     models: Sequence[Path] | None, conversations: int, length: int, seed: int, clients: Sequence[str], triton: bool
 ) -> None:
-    plan = Plan(conversations, length, STRIKES if triton else STRIKES | dict.fromkeys(strikes.NEED_TRITON, 0), seed)
+    plan = Plan(conversations, length, FAULTS if triton else FAULTS | dict.fromkeys(injection.NEED_TRITON, 0), seed)
     failures = []
     with tempfile.TemporaryDirectory() as scratch:
         models = models or train_tiny_models(Path(scratch))

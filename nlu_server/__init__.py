@@ -1,1 +1,1 @@
-"""Runs a trained model: its folder, the pipeline, backends, stores and the gRPC service."""
+"""Runs a trained model: its folder, the pipeline, backends, stores and the gRPC and HTTP service."""

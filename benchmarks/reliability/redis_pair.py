@@ -11,7 +11,7 @@ from harness.topologies import sentinel_config, url_of, wait_for_copy
 
 
 class RedisPair:
-    """`master` and `replica` are true once `mend` has returned.
+    """`master` and `replica` are true once `restore_replication` has returned.
 
     `endpoint` is a managed service's one address: new connections lead to the master, and old ones stay where they are.
     """
@@ -46,7 +46,7 @@ class RedisPair:
         wait_until(lambda: self._master_port() == self.replica.port, "Sentinel to promote the replica")
         self.endpoint.target = self.replica.port
 
-    def mend(self) -> None:
+    def restore_replication(self) -> None:
         """Have one node copy the other again, whichever Sentinel has made the master."""
         if wait_until(self._master_port, "Sentinel to settle") == self.replica.port:
             self.master, self.replica = self.replica, self.master

@@ -1,4 +1,4 @@
-"""Has callers say their scripts while faults strike, and notes all that happens."""
+"""Has callers say their scripts while faults are injected, and notes all that happens."""
 
 import asyncio
 import random
@@ -12,9 +12,9 @@ from typing import NamedTuple
 from benchmarks.reliability.audit import Findings, Record, audit
 from benchmarks.reliability.callers import Caller, PlainCaller
 from benchmarks.reliability.deployment import Deployment, Route
+from benchmarks.reliability.injection import NEED_TRITON, Fault
 from benchmarks.reliability.pace import Pace
 from benchmarks.reliability.scripts import make_script
-from benchmarks.reliability.strikes import NEED_TRITON, Strike
 from nlu_client import ClientError
 from nlu_server.pipeline import Pipeline
 from nlu_server.stores import KEPT_TURNS
@@ -31,13 +31,13 @@ class Plan(NamedTuple):
 
     conversations: int
     length: int
-    strikes: Mapping[Strike, int]
+    faults: Mapping[Fault, int]
     seed: int
 
 
 class Outcome(NamedTuple):
-    # For each kind of fault, the turns in flight that each of its strikes could harm.
-    in_flight: Mapping[Strike, list[int]]
+    # For each kind of fault, the turns in flight that each one could harm.
+    in_flight: Mapping[Fault, list[int]]
     repairs: Counter[str]
     errors: Counter[str]
     findings: Findings
@@ -47,7 +47,7 @@ async def run_trial(scratch: Path, models: Sequence[Path], plan: Plan, connect: 
     chance = random.Random(plan.seed)
     records = [Record(make_script(plan.length, chance)) for _ in range(plan.conversations)]
     with ExitStack() as processes:
-        deployment = Deployment(processes, scratch, models, with_triton=any(map(plan.strikes.get, NEED_TRITON)))
+        deployment = Deployment(processes, scratch, models, with_triton=any(map(plan.faults.get, NEED_TRITON)))
         async with AsyncExitStack() as clients, asyncio.TaskGroup() as tasks:
             pace = Pace()
             for number, route in enumerate(deployment.routes):
@@ -89,23 +89,23 @@ async def _converse(name: str, record: Record, route: Route, caller: Caller, rea
                     read_up_to = position
 
 
-def _disturb(deployment: Deployment, plan: Plan, chance: random.Random, pace: Pace) -> dict[Strike, list[int]]:
-    strikes = [strike for strike, times in plan.strikes.items() for _ in range(times)]
-    chance.shuffle(strikes)
+def _disturb(deployment: Deployment, plan: Plan, chance: random.Random, pace: Pace) -> dict[Fault, list[int]]:
+    faults = [fault for fault, times in plan.faults.items() for _ in range(times)]
+    chance.shuffle(faults)
     available = plan.conversations * (plan.length - 1)
-    share = int(available * _SHARE_UNDER_FAULTS / max(1, len(strikes)))
-    in_flight: dict[Strike, list[int]] = defaultdict(list)
+    share = int(available * _SHARE_UNDER_FAULTS / max(1, len(faults)))
+    in_flight: dict[Fault, list[int]] = defaultdict(list)
 
-    def lands(strike: Strike, next_due: int, routes: Sequence[Route]) -> None:
-        in_flight[strike].append(sum(route.in_flight for route in routes))
+    def on_effect(fault: Fault, next_due: int, routes: Sequence[Route]) -> None:
+        in_flight[fault].append(sum(route.in_flight for route in routes))
         pace.hold_at(next_due)
 
-    for number, strike in enumerate(strikes):
+    for number, fault in enumerate(faults):
         deployment.balance()
         pace.release()
         # Some turns are still recovering from the last fault when the next comes.
         due = max(number * share, pace.answered) + chance.randint(share // 4, share // 2)
         pace.wait_for(min(due, available))
-        strike(deployment, chance, partial(lands, strike, (number + 1) * share))
+        fault(deployment, chance, partial(on_effect, fault, (number + 1) * share))
     pace.finish()
     return in_flight

@@ -9,7 +9,7 @@ x-hardened: &hardened
 services:
   server:
     <<: *hardened
-    image: dialog-nlu-server:0.1.0
+    image: dialog-nlu-server:0.2.0
     build: {context: ../.., dockerfile: deploy/Dockerfile, target: server}
     environment:
       # A link. When it moves, the server takes the new model without a restart.
@@ -59,7 +59,7 @@ services:
   trainer:
     <<: *hardened
     profiles: [trainer]
-    image: dialog-nlu-trainer:0.1.0
+    image: dialog-nlu-trainer:0.2.0
     build: {context: ../.., dockerfile: deploy/Dockerfile, target: trainer}
     user: ${MODELS_OWNER:-1000:1000}
     environment:

@@ -1,1 +1,1 @@
-"""What `nlu-cli evaluate` adds to the scores: comparison with a baseline, minimum scores and output."""
+"""What `nlu-cli evaluate` adds to `results.py` and `scoring.py`: a baseline's comparison, minimum scores and output."""

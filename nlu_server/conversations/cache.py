@@ -28,7 +28,7 @@ class CachedWindow(NamedTuple):
     window: int
     stamp: bytes = START
     next_number: int = 1
-    id_marks: bytes = b""
+    recent_ids: bytes = b""
     # The pipeline leaves vectors on these, so no other network may see them.
     context: tuple[Turn, ...] = ()
     # Someone else wrote the turn before this server's last, so it pays to read before labelling.
@@ -43,7 +43,7 @@ class CachedWindow(NamedTuple):
         return (
             request.turn_number in (0, self.next_number)
             and all(map(self._holds, request.history))
-            and not may_repeat_an_id(request, self.id_marks)
+            and not may_repeat_an_id(request, self.recent_ids)
         )
 
     def extended(self, entries: Sequence[Entry]) -> "CachedWindow":
@@ -61,12 +61,12 @@ class CachedWindow(NamedTuple):
     def size(self) -> int:
         """About how many bytes this holds."""
         held = [turn.text.__sizeof__() + len(turn.speaker) + len(turn.vector or b"") for turn in self.context]
-        return _OVERHEAD + len(self.id_marks) + _TURN_OVERHEAD * len(held) + sum(held)
+        return _OVERHEAD + len(self.recent_ids) + _TURN_OVERHEAD * len(held) + sum(held)
 
     def _ending_with(self, last: Entry, turns: tuple[Turn, ...]) -> "CachedWindow":
         context = turns[1 - self.window :] if self.window > 1 else ()
         return CachedWindow(
-            self.network_version, self.window, last.stamp, last.number + 1, last.id_marks, context, self.shared
+            self.network_version, self.window, last.stamp, last.number + 1, last.recent_ids, context, self.shared
         )
 
     def _holds(self, earlier: pb.Turn) -> bool:

@@ -42,7 +42,7 @@ class Entry(NamedTuple):
     options_digest: bytes
     number: int
     # Of the last turns that had an id, up to this one. So the last entry alone can show that an id is new.
-    id_marks: bytes
+    recent_ids: bytes
     # Left unparsed, because most entries that are read are too far back to be context.
     packed_turn: bytes
     # Made by the model that the turn's prediction names. Empty if there is none.
@@ -50,9 +50,9 @@ class Entry(NamedTuple):
 
     @classmethod
     def new(
-        cls, request: pb.Turn, number: int, id_marks: bytes, prediction: pb.Prediction | None, vector: bytes | None
+        cls, request: pb.Turn, number: int, recent_ids: bytes, prediction: pb.Prediction | None, vector: bytes | None
     ) -> "Entry":
-        """`id_marks` are those of the entry before."""
+        """`recent_ids` are those of the entry before."""
         turn = pb.StoredTurn(
             turn_number=number,
             turn_id=request.turn_id,
@@ -62,8 +62,8 @@ class Entry(NamedTuple):
         )
         digests = id_digest(request), options_digest(request)
         if request.turn_id:
-            id_marks = (id_marks + digests[0][:_MARK_SIZE])[-KEPT_TURNS * _MARK_SIZE :]
-        return cls(os.urandom(STAMP_SIZE), *digests, number, id_marks, turn.SerializeToString(), vector or b"")
+            recent_ids = (recent_ids + digests[0][:_MARK_SIZE])[-KEPT_TURNS * _MARK_SIZE :]
+        return cls(os.urandom(STAMP_SIZE), *digests, number, recent_ids, turn.SerializeToString(), vector or b"")
 
     @classmethod
     def unpack(cls, data: bytes) -> "Entry":
@@ -77,9 +77,9 @@ class Entry(NamedTuple):
         return cls(stamp, turn_id, options, number, data[_HEADER.size : start], data[start:end], data[end:])
 
     def pack(self) -> bytes:
-        sizes = len(self.id_marks), len(self.packed_turn)
+        sizes = len(self.recent_ids), len(self.packed_turn)
         header = _HEADER.pack(self.stamp, FORMAT_VERSION, self.id_digest, self.options_digest, self.number, *sizes)
-        return b"".join((header, self.id_marks, self.packed_turn, self.vector))
+        return b"".join((header, self.recent_ids, self.packed_turn, self.vector))
 
     def turn(self) -> pb.StoredTurn:
         return pb.StoredTurn.FromString(self.packed_turn)
@@ -89,8 +89,8 @@ def id_digest(request: pb.Turn) -> bytes:
     return _digest(request.turn_id) if request.turn_id else _NO_DIGEST
 
 
-def may_repeat_an_id(request: pb.Turn, id_marks: bytes) -> bool:
-    return bool(request.turn_id) and id_digest(request)[:_MARK_SIZE] in id_marks
+def may_repeat_an_id(request: pb.Turn, recent_ids: bytes) -> bool:
+    return bool(request.turn_id) and id_digest(request)[:_MARK_SIZE] in recent_ids
 
 
 def options_digest(request: pb.Turn) -> bytes:

@@ -49,7 +49,7 @@ class ConversationLog:
                 self._cache.put(conversation_id, cached)
                 return prediction
 
-            entry = Entry.new(request, before.next_number, before.id_marks, prediction, turn.vector)
+            entry = Entry.new(request, before.next_number, before.recent_ids, prediction, turn.vector)
             tail = await self._store.append(conversation_id, cached.stamp, [new.pack() for new in (*restored, entry)])
             # An append whose reply was lost is sent again, and then finds its own entry in the way.
             if tail is None or any(other.startswith(entry.stamp) for other in tail.entries):

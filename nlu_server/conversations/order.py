@@ -47,11 +47,11 @@ def missing_history(log: Sequence[Entry], request: pb.Turn, window: int) -> list
     """Return the turns of a new turn's history that must be stored before it."""
     expected = next_number(log)
     missing: list[Entry] = []
-    id_marks = log[-1].id_marks if log else b""
+    recent_ids = log[-1].recent_ids if log else b""
     for earlier in request.history:
         if earlier.turn_number >= expected:
-            missing.append(Entry.new(earlier, earlier.turn_number, id_marks, None, None))
-            id_marks = missing[-1].id_marks
+            missing.append(Entry.new(earlier, earlier.turn_number, recent_ids, None, None))
+            recent_ids = missing[-1].recent_ids
         elif (entry := _with_number(log, earlier.turn_number)) and _differs(entry.turn(), earlier):
             message = f"turn {entry.number} is stored with other content than history gives"
             raise RefusedError(pb.ERROR_REASON_CONFLICT, message, expected)

@@ -97,7 +97,7 @@ class ModelReloader:
         pipeline = self._awaited[1] if self._awaited and self._awaited[0] == listing else self._load(folder)
         if _list(folder) != listing:
             raise ModelError(f"{folder} changed while it was being read")
-        format_1.refuse_remains(pipeline.manifest, served, folder)
+        format_1.reject_partial_copy(pipeline.manifest, served, folder)
         self._awaited = listing, pipeline
         _warm_up(pipeline)
         return pipeline
@@ -122,8 +122,8 @@ class ModelReloader:
         metrics.MODEL.clear()
         metrics.MODEL.labels(model.version).set(1)
         _log.info("model loaded", extra={"model_version": model.version})
-        if format_1.is_unproven(pipeline.manifest):
-            _log.warning("model cannot be checked", extra={"remedy": format_1.PROVE_IT})
+        if format_1.is_unverifiable(pipeline.manifest):
+            _log.warning("model cannot be checked", extra={"remedy": format_1.RECORD_DIGESTS_ADVICE})
         return model
 
 

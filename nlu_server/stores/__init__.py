@@ -1,4 +1,4 @@
-"""The seam between conversations and whatever keeps them.
+"""The `Store` protocol, between conversations and whatever keeps them.
 
 A store holds, for each conversation, a short log of opaque entries. Each entry begins with a stamp that no other entry
 has ever had, and is appended only after the entry that its writer saw last. So the last stamp names the whole log:

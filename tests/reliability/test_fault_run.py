@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-from benchmarks.faults import STRIKES, shortcomings
+from benchmarks.faults import FAULTS, shortcomings
 from benchmarks.reliability.callers import PlainCaller, SdkCaller
-from benchmarks.reliability.strikes import NEED_TRITON, cut_connections, restart_triton
+from benchmarks.reliability.injection import NEED_TRITON, cut_connections, restart_triton
 from benchmarks.reliability.trial import Plan, run_trial
 
 LEFT_OUT = [restart_triton] if sys.platform == "linux" else NEED_TRITON
-PLAN = Plan(40, 100, dict.fromkeys(STRIKES, 1) | {cut_connections: 2} | dict.fromkeys(LEFT_OUT, 0), seed=0)
+PLAN = Plan(40, 100, dict.fromkeys(FAULTS, 1) | {cut_connections: 2} | dict.fromkeys(LEFT_OUT, 0), seed=0)
 
 
 @pytest.fixture

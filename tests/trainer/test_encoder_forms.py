@@ -7,7 +7,7 @@ from transformers import AutoConfig, AutoModel
 
 from nlu_server.model.graphs import pad
 from nlu_trainer.export.prepare import for_inference
-from nlu_trainer.fit import encoding
+from nlu_trainer.fit import embedding
 from nlu_trainer.fit.loop import fast_dropout, training_mode
 from nlu_trainer.network.bert import BertEncoder, PackedBert
 from nlu_trainer.network.losses import adversarial_loss
@@ -20,7 +20,7 @@ ROWS = [[2, 9, 4, 11, 3], [7], [2, 5, 5, 6, 7, 8, 9, 10, 3], [2, 3], [2, 12, 13,
 @pytest.fixture(autouse=True)
 def seeded_and_exact(monkeypatch):
     torch.manual_seed(0)
-    monkeypatch.setattr(encoding, "reduced_precision", lambda *_: torch.autocast("cpu", enabled=False))
+    monkeypatch.setattr(embedding, "reduced_precision", lambda *_: torch.autocast("cpu", enabled=False))
 
 
 def bert(family, dropout=0.1, **settings):
@@ -62,7 +62,7 @@ ENCODERS = {
 def test_a_training_batch_has_the_vectors_and_gradients_of_the_padded_encoder(name):
     encoder = ENCODERS[name]().eval()
     direction = torch.randn(len(ROWS), encoder.size)
-    got, wanted = encoding.encode(encoder, ROWS), padded(encoder, ROWS)
+    got, wanted = embedding.encode(encoder, ROWS), padded(encoder, ROWS)
     torch.testing.assert_close(got, wanted)
     found = [gradients(encoder, (vectors * direction).sum()) for vectors in (got, wanted)]
     torch.testing.assert_close(*found, atol=1e-4, rtol=1e-3)
@@ -90,7 +90,7 @@ def test_adversarial_training_perturbs_packed_texts_as_it_does_padded_ones():
     table = encoder.transformer.get_input_embeddings()
     found = [
         gradients(encoder, adversarial_loss(lambda run=run: run(encoder, ROWS)[:, 0].sum(), table, 0.5))
-        for run in (encoding.encode, padded)
+        for run in (embedding.encode, padded)
     ]
     torch.testing.assert_close(*found, atol=1e-4, rtol=1e-3)
 
@@ -113,4 +113,4 @@ def test_a_layer_drops_once_in_training_mode_and_not_after_it():
 def test_packed_attention_has_the_dropout_that_the_encoder_asks_for(dropout):
     encoder = bert("bert", dropout)
     with training_mode([encoder]):
-        assert torch.equal(encoding.encode(encoder, ROWS), encoding.encode(encoder, ROWS)) == (dropout == 0)
+        assert torch.equal(embedding.encode(encoder, ROWS), embedding.encode(encoder, ROWS)) == (dropout == 0)

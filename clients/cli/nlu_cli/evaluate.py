@@ -58,7 +58,7 @@ def evaluate(
     DATA is files or folders, as for train. Each turn is labelled as it would be in service, and those that have an
     intent are scored. If the model refuses any of them, they count as wrong and the exit status is 1.
     """
-    from nlu_data import console
+    from nlu_data import summaries
     from nlu_data.corpus import read_conversations
     from nlu_data.evaluation import comparison
     from nlu_data.evaluation.render import evaluation_json, show_evaluation
@@ -76,7 +76,7 @@ def evaluate(
         labeller = stack.enter_context(source.labeller())
         check_examples(conversations, labeller)
         baseline = stack.enter_context(ModelSource(compare).labeller()) if compare else None
-        with console.progress(lambda: sum(map(len, conversations)) * (2 if baseline else 1)) as advance:
+        with summaries.progress(lambda: sum(map(len, conversations)) * (2 if baseline else 1)) as advance:
             results = label_examples(labeller, conversations, advance)
             earlier = label_examples(baseline, conversations, advance) if baseline else None
         changes = comparison.compare(earlier, results) if earlier else None
@@ -85,14 +85,14 @@ def evaluate(
             click.echo(evaluation_json(evaluation, changes))
         else:
             show_evaluation(evaluation, changes)
-        console.show_mismatches(evaluation)
+        summaries.show_mismatches(evaluation)
         if report:
             from nlu_trainer.report.page import Sources, write_report
 
-            console.show_notes([f"Writing {report} ..."])
+            summaries.show_notes([f"Writing {report} ..."])
             sources = Sources(data, source.model, compare, training_data, reading)
-            console.show_notes(write_report(report, labeller, results, sources, changes))
+            summaries.show_notes(write_report(report, labeller, results, sources, changes))
     shortfalls = [f"Failed: {shortfall}." for floor in floors if (shortfall := floor.shortfall(evaluation))]
-    console.show_notes(shortfalls)
+    summaries.show_notes(shortfalls)
     if shortfalls or evaluation.refusals:
         sys.exit(1)

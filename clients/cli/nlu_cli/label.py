@@ -44,10 +44,10 @@ def label(
     # Rows form no reference cycles, so frequent garbage collection would find nothing.
     click.get_current_context().with_resource(collecting_rarely(50_000))
 
-    from nlu_data.console import progress, show_stats
     from nlu_data.labelling.file import label_file
     from nlu_data.labelling.shards import Shard
     from nlu_data.readers.lines import count_lines
+    from nlu_data.summaries import progress, show_stats
     from nlu_data.writers.output import output_problem
 
     try:

@@ -53,8 +53,8 @@ def sample(
     Bad rows are left out, and make the exit status 1.
     """
     from nlu_data.active_learning.sheet import SampleOptions, sample_file
-    from nlu_data.console import progress, show_notes
     from nlu_data.readers.lines import count_lines
+    from nlu_data.summaries import progress, show_notes
     from nlu_data.writers.output import output_problem
 
     if model and encoder:

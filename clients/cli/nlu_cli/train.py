@@ -42,8 +42,8 @@ def train(
     reading: ReadOptions,
 ) -> None:
     """Train a model on labelled utterances and dialogues."""
-    from nlu_data.console import show_mismatches
     from nlu_data.corpus import read_conversations, read_sources
+    from nlu_data.summaries import show_mismatches
     from nlu_server.allocator import collecting_rarely
     from nlu_trainer.config import from_options, load_recipe, reject_unused_settings
     from nlu_trainer.folder.training_data import TrainingData

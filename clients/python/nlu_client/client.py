@@ -22,7 +22,7 @@ STALL_TIMEOUT = 5.0
 REMEMBERED_CONVERSATIONS = 10_000
 RANKING_SIZE = 10
 
-# A batch request is allowed the time of one more turn for each so many that it holds.
+# A batch request gets one extra timeout for every so many turns.
 _TURNS_PER_EFFORT = 100
 
 # The server's default. Remembering for longer would restore conversations that were meant to expire.

@@ -33,7 +33,7 @@ spec:
               app.kubernetes.io/name: server
       containers:
         - name: server
-          image: dialog-nlu-server:0.1.0
+          image: dialog-nlu-server:0.2.0
           envFrom:
             - configMapRef: {name: server}
           env:

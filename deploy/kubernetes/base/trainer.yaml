@@ -35,7 +35,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: trainer
-              image: dialog-nlu-trainer:0.1.0
+              image: dialog-nlu-trainer:0.2.0
               args: [train, data/train.csv, --out, candidate]
               env:
                 - {name: HF_HOME, value: /models/.huggingface}

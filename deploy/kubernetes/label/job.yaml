@@ -38,7 +38,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: label
-          image: dialog-nlu-server:0.1.0
+          image: dialog-nlu-server:0.2.0
           args:
             - label
             - data/calls.csv

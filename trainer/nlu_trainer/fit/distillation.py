@@ -10,7 +10,7 @@ from nlu_server.model.tokenizer import Ids
 from nlu_trainer.data.dataset import TrainingSet
 from nlu_trainer.data.token_augment import TokenAugmenter
 from nlu_trainer.device import take
-from nlu_trainer.fit.encoding import encode_all
+from nlu_trainer.fit.embedding import encode_all
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.progress import Reporter
 from nlu_trainer.recipe import Recipe

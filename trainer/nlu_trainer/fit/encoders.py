@@ -15,7 +15,7 @@ from nlu_trainer.data.dataset import TrainingSet, WindowBatch
 from nlu_trainer.data.samplers import TripletSampler, paired_batches
 from nlu_trainer.data.token_augment import TokenAugmenter
 from nlu_trainer.device import take
-from nlu_trainer.fit.encoding import encode, encode_all
+from nlu_trainer.fit.embedding import encode, encode_all
 from nlu_trainer.fit.loop import minimise
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.heads.context import Classifier, ContextGru

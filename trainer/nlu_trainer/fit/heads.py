@@ -8,7 +8,7 @@ from nlu_trainer.data.dataset import TrainingSet
 from nlu_trainer.data.samplers import conversation_batches
 from nlu_trainer.device import take
 from nlu_trainer.fit.distillation import Teacher
-from nlu_trainer.fit.encoding import encode
+from nlu_trainer.fit.embedding import encode
 from nlu_trainer.fit.loop import minimise
 from nlu_trainer.network.heads.context import ContextHead
 from nlu_trainer.network.losses import masked_cross_entropy, mined_triplet_loss

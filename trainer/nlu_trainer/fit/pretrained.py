@@ -13,7 +13,7 @@ from transformers.utils import logging
 from nlu_data.errors import UserError
 from nlu_server.model.graphs import Array
 from nlu_server.model.tokenizer import TextTokenizer
-from nlu_trainer.fit.encoding import encode
+from nlu_trainer.fit.embedding import encode
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.recipe import BertSettings
 

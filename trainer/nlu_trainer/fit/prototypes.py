@@ -1,4 +1,4 @@
-"""The last stage: summarises each intent's training embeddings in a few prototypes, by k-means."""
+"""The third stage: summarises each intent's training embeddings in a few prototypes, by k-means."""
 
 import warnings
 

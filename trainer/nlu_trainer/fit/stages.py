@@ -10,8 +10,8 @@ from nlu_trainer.data.augment import names_as_examples
 from nlu_trainer.data.dataset import TrainingSet
 from nlu_trainer.data.token_augment import TokenAugmenter
 from nlu_trainer.fit.distillation import Teacher
+from nlu_trainer.fit.embedding import encode_all
 from nlu_trainer.fit.encoders import fit_bert, fit_siamese
-from nlu_trainer.fit.encoding import encode_all
 from nlu_trainer.fit.heads import fit_head
 from nlu_trainer.fit.prototypes import fit_prototypes, prototypes_per_label
 from nlu_trainer.fit.setup import TrainingSetup

@@ -61,7 +61,7 @@ def with_user_threshold(new: Manifest, folder: Path, reporter: Reporter) -> Mani
         reporter.warn(f"if a threshold was set on the old model, it is not kept: {error}.")
         return new
     share = old.scope_threshold
-    was_set = format_1.has_typed_threshold(old) if old.format_version == 1 else share != old.fitted_threshold
+    was_set = format_1.has_user_threshold(old) if old.format_version == 1 else share != old.fitted_threshold
     if share is None or not was_set:
         return new
     if problem := _why_no_share(new):

@@ -122,8 +122,8 @@ class Turn(_message.Message):
     @_builtins.property
     def history(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """The turns just before this one, with consecutive numbers, oldest first. Those that the store lacks are installed
-        together with this turn. Send only turns that the store was known to hold within the last 24 hours: they then
-        never revive a deleted conversation.
+        together with this turn. Send only turns that the store was known to hold within the last 24 hours: they are
+        then refused if the conversation has been deleted since, unless the store has lost the deletion too.
         """
 
     def __init__(
@@ -202,8 +202,8 @@ class Prediction(_message.Message):
     intent: _builtins.str
     """A trained intent, or "out_of_scope". Empty for a turn that is context only."""
     confidence: _builtins.float
-    """From 0 to 1: the chance that `intent` is right among the trained intents or, for "out_of_scope", how far past
-    the threshold the turn lies, from a third.
+    """From 0 to 1: the chance that `intent` is right among the trained intents. For "out_of_scope" it is not a
+    probability: it rises from 1/3 at the threshold to 1.
     """
     interim: _builtins.bool
     """As sent."""

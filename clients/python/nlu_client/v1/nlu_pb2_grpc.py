@@ -28,8 +28,8 @@ if _version_not_supported:
 class IntentServiceStub(object):
     """Labels the turns of conversations with intents.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: every call that labels
-    gives the same answer for the same turns.
+    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
+    call that labels gives the same answer for the same turns.
     """
 
     def __init__(self, channel):
@@ -73,8 +73,8 @@ class IntentServiceStub(object):
 class IntentServiceServicer(object):
     """Labels the turns of conversations with intents.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: every call that labels
-    gives the same answer for the same turns.
+    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
+    call that labels gives the same answer for the same turns.
     """
 
     def StreamTurns(self, request_iterator, context):
@@ -167,8 +167,8 @@ def add_IntentServiceServicer_to_server(servicer, server):
 class IntentService(object):
     """Labels the turns of conversations with intents.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: every call that labels
-    gives the same answer for the same turns.
+    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
+    call that labels gives the same answer for the same turns.
     """
 
     @staticmethod

@@ -29,8 +29,8 @@ GRPC_VERSION: str
 class IntentServiceStub:
     """Labels the turns of conversations with intents.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: every call that labels
-    gives the same answer for the same turns.
+    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
+    call that labels gives the same answer for the same turns.
     """
 
     @_typing.overload
@@ -60,8 +60,8 @@ class IntentServiceStub:
 class IntentServiceAsyncStub(IntentServiceStub):
     """Labels the turns of conversations with intents.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: every call that labels
-    gives the same answer for the same turns.
+    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
+    call that labels gives the same answer for the same turns.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -87,8 +87,8 @@ class IntentServiceAsyncStub(IntentServiceStub):
 class IntentServiceServicer(metaclass=_abc_1.ABCMeta):
     """Labels the turns of conversations with intents.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: every call that labels
-    gives the same answer for the same turns.
+    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
+    call that labels gives the same answer for the same turns.
     """
 
     @_abc_1.abstractmethod
