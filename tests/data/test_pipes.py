@@ -28,7 +28,9 @@ def running(*arguments, unbuffered="", **streams):
     command = [sys.executable, "-c", WITH_ECHO, "label", "--model", "unused", *arguments]
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams
     environment = {**os.environ, "TERM": "xterm", "PYTHONUNBUFFERED": unbuffered}
-    with subprocess.Popen(command, bufsize=0, cwd=Path(__file__).parents[2], env=environment, **streams) as process:
+    # A shell starts its background jobs with SIGINT ignored, and their children inherit that.
+    options = {"bufsize": 0, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **streams}
+    with subprocess.Popen(command, cwd=Path(__file__).parents[2], env=environment, **options) as process:
         try:
             yield process
         finally:
