@@ -63,6 +63,7 @@ def handlers(service: Service, limits: Limits) -> "grpc.GenericRpcHandler":
 def _unary(call: UnaryCall, slots: UploadSlots, limits: Limits) -> "grpc.RpcMethodHandler[Any, Any]":
     async def read(context: _Context) -> Message:
         async with slots.take():
+            call.refuse_if_full()
             data = await context.read()
             if not isinstance(data, bytes):
                 raise RefusedError(pb.ERROR_REASON_INVALID, "the call ended without a request")

@@ -91,11 +91,14 @@ class Queue:
         self._limit = limit
         metrics.QUEUE_DEPTH.labels(name).set_function(lambda: self.depth)
 
-    def enter(self, cost: int) -> None:
+    def refuse_if_full(self) -> None:
         # Any room admits any request, or a large one could wait for ever behind small ones.
         if self.depth >= self._limit:
             message = f"the queue of {self._name} turns holds {self.depth}, and max_queued_turns is {self._limit}"
             raise RefusedError(pb.ERROR_REASON_OVERLOADED, message)
+
+    def enter(self, cost: int) -> None:
+        self.refuse_if_full()
         self.depth += cost
 
     def leave(self, cost: int) -> None:

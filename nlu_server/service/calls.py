@@ -81,6 +81,9 @@ class Service:
         self._submit(request.turn, lambda result: None if answer.cancelled() else answer.set_result(result))
         return await answer
 
+    def refuse_batch_if_full(self) -> None:
+        self._batch.queue.refuse_if_full()
+
     async def label_batch(self, request: pb.LabelBatchRequest) -> pb.LabelBatchResponse:
         arrival, turns = time.perf_counter(), count_batch(request, self._limits)
         cost = queue_cost(request, turns or 1)
@@ -151,6 +154,8 @@ class UnaryCall(NamedTuple):
 
     request: type[Message]
     answer: Callable[[Any], Awaitable[Message]]
+    # Lets a transport refuse a request that may be large before it spends memory on reading it.
+    refuse_if_full: Callable[[], None] = lambda: None
 
 
 def unary_calls(service: Service) -> dict[str, UnaryCall]:
@@ -160,7 +165,7 @@ def unary_calls(service: Service) -> dict[str, UnaryCall]:
 
     return {
         "LabelTurn": UnaryCall(pb.LabelTurnRequest, label_turn),
-        "LabelBatch": UnaryCall(pb.LabelBatchRequest, service.label_batch),
+        "LabelBatch": UnaryCall(pb.LabelBatchRequest, service.label_batch, service.refuse_batch_if_full),
         "GetConversation": UnaryCall(pb.GetConversationRequest, service.get_conversation),
         "DeleteConversation": UnaryCall(pb.DeleteConversationRequest, service.delete_conversation),
         "GetModelInfo": UnaryCall(pb.GetModelInfoRequest, service.get_model_info),
