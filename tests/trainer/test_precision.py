@@ -25,11 +25,10 @@ ROWS = [np.random.default_rng(length).integers(5, 70, length % 23 + 1).tolist() 
 def random_network(folder, family="bert", **settings):
     """Fresh transformers have no biases and attend evenly, which would hide mistakes."""
     transformer = AutoModel.from_pretrained(build_encoder(folder, [], family=family))
-    network = Network(transformer, Architecture(3, 2, 4, load_recipe("fast", None, settings)))
     with torch.no_grad():
         for weight in transformer.parameters():
             weight.add_(0.2 * torch.randn_like(weight))
-    return network.eval()
+    return Network(transformer, Architecture(3, 2, 4, load_recipe("fast", None, settings))).eval()
 
 
 def backend_of(network, folder, manifest, bert_precision):
@@ -46,8 +45,10 @@ def test_the_graphs_equal_the_network(tmp_path, tiny_model, family, pooling):
         np.testing.assert_allclose(got, wanted, atol=3e-4)
 
 
-def test_an_int8_embedding_is_near_the_exact_one_and_does_not_depend_on_the_rest_of_its_batch(tmp_path, tiny_model):
+@pytest.mark.parametrize("rounded", [True, False])
+def test_an_int8_embedding_is_near_the_exact_one_and_does_not_depend_on_its_batch(tmp_path, tiny_model, rounded):
     network = random_network(tmp_path)
+    network.bert.table.data += 0 if rounded else 1e-3
     backend = backend_of(network, tmp_path, Manifest.read(tiny_model), "int8")
     together = np.empty((len(ROWS), network.bert.size))
     for group in group_by_length(ROWS, backend.grouping("bert")):

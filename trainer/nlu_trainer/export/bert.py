@@ -8,6 +8,7 @@ from torch.nn.functional import embedding, gelu, normalize, scaled_dot_product_a
 
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.layers import TokenStates, masked_mean, token_mask
+from nlu_trainer.network.token_table import split_table
 
 
 def is_plain_bert(config: Any) -> bool:
@@ -21,7 +22,7 @@ class InferenceBert(nn.Module):
     def __init__(self, encoder: BertEncoder) -> None:
         super().__init__()
         embeddings, heads = encoder.transformer.embeddings, encoder.transformer.config.num_attention_heads
-        self.table = encoder.table
+        self.rows, self.scales = map(nn.Buffer, split_table(encoder.table))
         self.places = nn.Parameter(embeddings.position_embeddings.weight + embeddings.token_type_embeddings.weight[0])
         self.norm = embeddings.LayerNorm
         self.layers = nn.ModuleList(Layer(layer, heads) for layer in encoder.transformer.encoder.layer)
@@ -37,7 +38,8 @@ class InferenceBert(nn.Module):
     def token_states(self, ids: Tensor, lengths: Tensor) -> TokenStates:
         batch, length = ids.shape
         mask = token_mask(ids, lengths)
-        tokens = self.norm(embedding(ids, self.table).to(self.places.dtype) + self.places[:length]).flatten(0, 1)
+        tokens = embedding(ids, self.rows).to(self.places.dtype) * embedding(ids, self.scales)
+        tokens = self.norm(tokens + self.places[:length]).flatten(0, 1)
         bias = ((~mask).to(tokens.dtype) * self.masked_score).view(batch, 1, 1, length).expand(batch, 1, length, length)
         for layer in self.layers:
             tokens = layer(tokens, bias)

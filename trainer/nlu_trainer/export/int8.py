@@ -35,7 +35,8 @@ def quantise(bert: InferenceBert, sample: Iterable[Batch]) -> None:
             # `project` and `widen` follow a layer norm, whose output has a few outlier channels.
             layer.add_module(name, StaticLinear(module, ranges[module], smooth=name != "merge"))
         layer.add_module("narrow", PerTokenLinear(layer.get_submodule("narrow")))
-    bert.table = nn.Parameter(bert.table.half())
+    if bert.rows.is_floating_point():
+        bert.register_buffer("rows", bert.rows.half())
 
 
 def _input_ranges(bert: InferenceBert, sample: Iterable[Batch]) -> dict[nn.Module, Tensor]:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from nlu_trainer.network.layers import TokenStates, masked_mean, tanh_layers, token_mask
+from nlu_trainer.network.token_table import round_table
 from nlu_trainer.recipe import BertSettings
 
 # These have the same layers. Other families differ in their attention, and are not packed.
@@ -25,6 +26,8 @@ class BertEncoder(nn.Module):
         self.output = tanh_layers(transformer.config.hidden_size, settings.tanh_layers)
         self.size: int = (transformer.config.hidden_size, *settings.tanh_layers)[-1]
         self.table.requires_grad_(settings.tune_table)
+        if not settings.tune_table:
+            round_table(self.table)
 
     @property
     def table(self) -> nn.Parameter:

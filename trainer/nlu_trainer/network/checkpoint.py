@@ -1,34 +1,53 @@
-"""Saves and loads a network's weights and architecture. Export reads these files, and serving does not."""
+"""Saves and loads a network's weights and architecture. Export reads these files, and serving does not.
+
+Where BERT's ONNX graph holds the rows of the token embedding matrix, the weights record only their offset in that file.
+"""
 
 import shutil
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+import numpy as np
+import torch
 from pydantic import TypeAdapter
 from safetensors import SafetensorError
-from safetensors.torch import load_model, save_model
+from safetensors.torch import load_file, save_file
+from torch import Tensor
 from transformers import AutoConfig, AutoModel
 
 from nlu_server.errors import ModelError
 from nlu_server.model.digests import checked
-from nlu_server.model.graphs import BERT_GRAPH
+from nlu_server.model.graphs import BERT_GRAPH, graph_file
 from nlu_server.model.manifest import Manifest
 from nlu_trainer.network.model import Architecture, Network
+from nlu_trainer.network.token_table import split_table
 
 _WEIGHTS_FILE = "weights.safetensors"
 _ARCHITECTURE_FILE = "architecture.json"
 _BERT_FILE = "bert.json"
 NETWORK_FILES = (_WEIGHTS_FILE, _ARCHITECTURE_FILE, _BERT_FILE)
 
+# The tensors that stand for the token embedding matrix: its scales, and its rows or their offset.
+_SCALES, _ROWS, _OFFSET = "table.scales", "table.rows", "table.offset"
+_GRAPH_FILE = graph_file(BERT_GRAPH)
+
 _ARCHITECTURE = TypeAdapter(Architecture)
 
 
 def write_network(network: Network, folder: Path) -> None:
+    """Write the ONNX graphs first, so that the token embedding matrix need not be stored again."""
     (folder / _ARCHITECTURE_FILE).write_bytes(_ARCHITECTURE.dump_json(network.architecture, indent=2))
     if network.bert:
         network.bert.transformer.config.to_json_file(folder / _BERT_FILE)
-    save_model(network, str(folder / _WEIGHTS_FILE))
+    table, names = _table(network)
+    # safetensors refuses tensors that share memory or have gaps.
+    weights = {
+        name: tensor.clone(memory_format=torch.contiguous_format)
+        for name, tensor in network.state_dict().items()
+        if name not in names
+    }
+    save_file(weights | _pack_table(table, folder / _GRAPH_FILE), folder / _WEIGHTS_FILE)
     # safetensors writes a file that only its owner can read.
     shutil.copymode(folder / _ARCHITECTURE_FILE, folder / _WEIGHTS_FILE)
 
@@ -56,10 +75,40 @@ def load_network(folder: Path, manifest: Manifest | None = None) -> Network:
                 config = AutoConfig.from_pretrained(folder / _BERT_FILE, trust_remote_code=False, local_files_only=True)
                 transformer = AutoModel.from_config(config, trust_remote_code=False)
             network = Network(transformer, architecture)
-            load_model(network, folder / _WEIGHTS_FILE)
+            weights = load_file(folder / _WEIGHTS_FILE)
+            table, names = _table(network)
+            if _SCALES in weights:
+                weights[names[0]] = _unpack_table(weights, table.shape, folder, manifest)
+            # Format 1 has the whole matrix, under any one of its names.
+            weights |= {alias: weights[name] for name in names if name in weights for alias in names}
+            network.load_state_dict(weights)
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise ModelError(f"cannot read the weights in {folder}: {error}") from error
     return network.eval()
+
+
+def _table(network: Network) -> tuple[Tensor, list[str]]:
+    """BERT's token embedding matrix, or else the RMCNN's, and each name that it has among the weights."""
+    *_, encoder = network.encoders.values()
+    names = [name for name, weight in network.named_parameters(remove_duplicate=False) if weight is encoder.table]
+    return encoder.table, names
+
+
+def _pack_table(table: Tensor, graph: Path) -> dict[str, Tensor]:
+    rows, scales = split_table(table.cpu())
+    # ONNX keeps a tensor as its plain bytes.
+    if rows.dtype == torch.int8 and graph.exists() and (offset := graph.read_bytes().find(rows.numpy().tobytes())) >= 0:
+        return {_SCALES: scales, _OFFSET: torch.tensor(offset)}
+    return {_SCALES: scales, _ROWS: rows}
+
+
+def _unpack_table(weights: dict[str, Tensor], shape: torch.Size, folder: Path, manifest: Manifest) -> Tensor:
+    """Take the tensors of `_pack_table` out of `weights`, and return the matrix that they stand for."""
+    if _OFFSET in weights:
+        with _checked(folder, [_GRAPH_FILE], manifest):
+            values = np.fromfile(folder / _GRAPH_FILE, np.int8, shape.numel(), offset=int(weights.pop(_OFFSET)))
+        weights[_ROWS] = torch.from_numpy(values).view(shape)
+    return weights.pop(_ROWS) * weights.pop(_SCALES)
 
 
 def _checked(folder: Path, names: Iterable[str], manifest: Manifest) -> AbstractContextManager[None]:
