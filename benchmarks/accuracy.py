@@ -2,6 +2,7 @@
 
 import sys
 
+from benchmarks.behaviour.cases import behaviour_table
 from benchmarks.trials.accuracy import DETAILED, PEERS, ROWS, trials
 from benchmarks.trials.results import NOT_RUN, Results, percent, table
 from benchmarks.trials.trial import main
@@ -34,6 +35,7 @@ def tables(results: Results) -> dict[str, str]:
             ),
         ),
         "scope": _out_of_scope(results),
+        "behaviour": behaviour_table(results),
         "context": table(
             ["sgd", "Accuracy"], ([title, percent(results, "fast/sgd", figure)] for figure, title in _CONTEXT.items())
         ),

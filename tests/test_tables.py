@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from benchmarks import accuracy, papers
+from benchmarks.behaviour.cases import TRIAL
 from benchmarks.speed.tables import tables as speed_tables
 from benchmarks.trials.accuracy import detailed_scores
 from benchmarks.trials.results import filled_page, page_file, read_results, results_file
@@ -18,7 +19,7 @@ from nlu_trainer.config import load_recipe
 def test_a_page_holds_the_results_of_trials_that_can_be_run_again(name, page):
     assert filled_page(name, page.tables) == page_file(name).read_text()
     recipes = {trial.name: load_recipe(trial.preset, None, *trial.settings) for trial in page.trials()}
-    assert read_results(results_file(name)).keys() <= recipes.keys()
+    assert read_results(results_file(name)).keys() <= {*recipes, TRIAL}
 
 
 def test_the_performance_page_holds_the_saved_results():
