@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from nlu_server.model.edits import Edit, apply_edits
+from nlu_server.model.folding import Folding
+from nlu_server.model.name_cues import may_be_name
 
 # Apostrophes belong to a word, and digits or underscores make it a code, which is left alone.
 WORD = re.compile(r"(?<!\w)[^\W\d_]{2,}+(?:'[^\W\d_]++)?(?!\w)")
@@ -20,12 +22,19 @@ _LONGEST = 24
 
 
 class SpellingCorrector:
-    """A word is replaced only if the tokenizer does not know it whole, and one edit makes it one of `words`."""
+    """Replaces a word if the tokenizer does not know it whole, one edit makes it one of `words`, and it is no name."""
 
-    def __init__(self, words: Sequence[str], is_one_token: Callable[[str], bool]) -> None:
-        """`words` are in lower case, the likeliest first."""
-        self._words = tuple(words)
+    def __init__(
+        self, words: Sequence[str], is_one_token: Callable[[str], bool], folding: Folding | None = None
+    ) -> None:
+        """`words` are in lower case, the likeliest first. One with a capital is a name, which is only left alone.
+
+        A model that has no `folding` was trained before words were judged by their surroundings, and keeps its answers.
+        """
+        self._names = frozenset(word.lower() for word in words if not word.islower())
+        self._words = words = tuple(word for word in words if word.islower())
         self._known = frozenset(words)
+        self._folding = folding
         self._is_one_token = is_one_token
         # Each word, and each with one letter blanked, to its rank.
         self._ranks = {
@@ -41,6 +50,11 @@ class SpellingCorrector:
         return apply_edits(text, edits) if (edits := self.corrections(text)) else text
 
     def corrections(self, text: str) -> list[Edit]:
+        folded = self._folding.apply(text) if self._folding else text
+        edits = self._corrections(folded)
+        return self._folding.unfold(edits, text) if self._folding and edits and folded != text else edits
+
+    def _corrections(self, text: str) -> list[Edit]:
         unknown = [word for word in WORD.findall(text.lower()) if word not in self._known and len(word) <= _LONGEST]
         if not any(map(self._cached_correction, unknown)):
             return []
@@ -54,7 +68,7 @@ class SpellingCorrector:
         if not found["word"] or len(typed) > _LONGEST or (typed.isupper() and not found.string.isupper()):
             return typed
         word = self._cached_correction(typed.lower())
-        if word is None:
+        if word is None or (self._folding and may_be_name(found, word, self._known)):
             return typed
         if typed.isupper():
             return word.upper()
@@ -68,7 +82,7 @@ class SpellingCorrector:
         return corrected
 
     def _correction(self, word: str) -> str | None:
-        if word in self._known or "'" in word or self._is_drawn_out(word):
+        if word in self._known or word in self._names or "'" in word or self._is_drawn_out(word):
             return None
         rank = min((self._ranks[pattern] for pattern in _patterns(word) if pattern in self._ranks), default=None)
         # A cased tokenizer knows "Paris" and not "paris".

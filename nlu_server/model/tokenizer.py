@@ -7,10 +7,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 from nlu_server.errors import ModelError
 from nlu_server.model.edits import Edit, Span, apply_edits, original_spans
+from nlu_server.model.folding import Folding, own_normalizer
 from nlu_server.model.spelling import SpellingCorrector
 
 Ids = list[int]
@@ -43,7 +44,8 @@ class TextTokenizer:
         backend.encode_special_tokens = True
         self.backend = backend
         self.max_tokens = max_tokens
-        self.corrector = SpellingCorrector(lexicon, partial(is_one_token, backend)) if lexicon else None
+        self._folding = Folding.of(backend)
+        self.corrector = SpellingCorrector(lexicon, partial(is_one_token, backend), self._folding) if lexicon else None
         self._ascii = AsciiFastPath(backend) if AsciiFastPath.suits(backend) else None
 
     @classmethod
@@ -87,7 +89,7 @@ class TextTokenizer:
         text = apply_edits(text, corrections)
         leading_space = [Edit(0, len(text) - len(text.lstrip()), "")]
         encoding = self.backend.encode(text.strip())
-        spans = self._truncate(encoding.offsets)
+        spans = self._truncate(_whole_letters(encoding.offsets, text.strip()) if self._folding else encoding.offsets)
         for edits in (leading_space, corrections, cuts):
             spans = original_spans(spans, edits)
         markers = self._truncate(encoding.special_tokens_mask)
@@ -107,6 +109,17 @@ class TextTokenizer:
         return tokens[:half] + tokens[-half:] if len(tokens) > self.max_tokens else tokens
 
 
+def _whole_letters(spans: Sequence[Span], text: str) -> list[Span]:
+    """Extend each span over what was folded into it. Of a decomposed letter, the library gives only the first part."""
+    starts = {start for start, _ in spans}
+    extended = []
+    for start, end in spans:
+        while start < end < len(text) and end not in starts and not text[end].isspace():
+            end += 1
+        extended.append((start, end))
+    return extended
+
+
 def is_one_token(backend: Tokenizer, word: str) -> bool:
     tokens = backend.encode(word, add_special_tokens=False).tokens
     return len(tokens) == 1 and tokens[0] != getattr(backend.model, "unk_token", None)
@@ -121,12 +134,14 @@ class AsciiFastPath:
 
     @staticmethod
     def suits(backend: Tokenizer) -> bool:
+        normalizer = own_normalizer(backend)
+        added = (token.content for token in backend.get_added_tokens_decoder().values() if not token.special)
         return (
             isinstance(backend.model, models.WordPiece)
             and isinstance(backend.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
-            and isinstance(backend.normalizer, normalizers.BertNormalizer)
-            and backend.normalizer.lowercase
-            and all(token.special for token in backend.get_added_tokens_decoder().values())
+            and normalizer["type"] == "BertNormalizer"
+            and normalizer["lowercase"]
+            and not any(backend.normalizer.normalize_str(token).isascii() for token in added)
             and backend.encode("a").special_tokens_mask == [1, 0, 1]
         )
 

@@ -11,8 +11,11 @@ import torch
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 from torch import Tensor
 
+from nlu_server.model.folding import Folding
 from nlu_server.model.spelling import WORD, SpellingCorrector
 from nlu_server.model.tokenizer import is_one_token
+from nlu_trainer.data.names import known_names
+from nlu_trainer.data.normalization import with_folding
 from nlu_trainer.data.word_vectors import read_word_vectors
 from nlu_trainer.recipe import RmcnnSettings
 
@@ -37,8 +40,10 @@ def make_lexicon(texts: Sequence[str], tokenizer: Tokenizer) -> list[str]:
     """The words to which typos are corrected: those that recur or that the tokenizer knows, without rare names.
 
     Only scripts with letter case are included. In the others, one character is too large a part of a word.
+    After them, with a capital, come the well-known names that would be taken for their typos.
     """
-    texts = [_ADDRESS.sub(" ", text) for text in texts]
+    folding = Folding.of(tokenizer)
+    texts = [_ADDRESS.sub(" ", folding.apply(text) if folding else text) for text in texts]
     counts = Counter(word for text in texts for word in WORD.findall(text.lower()))
     is_known = partial(is_one_token, tokenizer)
     words = [
@@ -53,7 +58,7 @@ def make_lexicon(texts: Sequence[str], tokenizer: Tokenizer) -> list[str]:
         corrector = SpellingCorrector(lexicon, is_known)
         # A name has to stay if it would otherwise be taken for a typo.
         if not (needed := {name for name in names if corrector.correct(name) != name}):
-            return lexicon
+            return lexicon + sorted(name.capitalize() for name in known_names() if corrector.correct(name) != name)
         names -= needed
 
 
@@ -80,7 +85,7 @@ def make_word_vocabulary(texts: Sequence[str], settings: RmcnnSettings) -> tuple
     The words are those that recur in the texts, and from a file of word vectors its most frequent ones and any that
     the texts use. A word that occurs once and has no vector maps to [UNK], so that [UNK] is trained too.
     """
-    splitter = _tokenizer([])
+    splitter = _tokenizer([], texts)
     counts = Counter(
         word
         for text in texts
@@ -89,12 +94,13 @@ def make_word_vocabulary(texts: Sequence[str], settings: RmcnnSettings) -> tuple
     known = read_word_vectors(Path(settings.word_vectors), counts, _MAX_WORDS) if settings.word_vectors else {}
     recurring = [word for word in _most_frequent(counts, _MAX_WORDS) if counts[word] > 1]
     words = [word for word in dict.fromkeys([*known, *recurring]) if word not in _SPECIAL_TOKENS]
+    tokenizer = _tokenizer(words, texts)
     if not known:
-        return _tokenizer(words), _INITIAL_STD * torch.randn(len(_SPECIAL_TOKENS) + len(words), settings.token_size)
+        return tokenizer, _INITIAL_STD * torch.randn(len(_SPECIAL_TOKENS) + len(words), settings.token_size)
     vectors = torch.stack([torch.from_numpy(vector) for vector in known.values()])
     table = vectors.std() * torch.randn(len(_SPECIAL_TOKENS) + len(words), vectors.shape[1])
     table[len(_SPECIAL_TOKENS) : len(_SPECIAL_TOKENS) + len(vectors)] = vectors
-    return _tokenizer(words), table
+    return tokenizer, table
 
 
 def unknown_share(tokenizer: Tokenizer, texts: Sequence[str]) -> float:
@@ -103,19 +109,13 @@ def unknown_share(tokenizer: Tokenizer, texts: Sequence[str]) -> float:
     return sum(ids.count(_SPECIAL_TOKENS.index(_UNKNOWN)) for ids in rows) / max(1, sum(map(len, rows)))
 
 
-def _tokenizer(words: Sequence[str]) -> Tokenizer:
+def _tokenizer(words: Sequence[str], texts: Sequence[str]) -> Tokenizer:
     numbers = {word: number for number, word in enumerate((*_SPECIAL_TOKENS, *words))}
     tokenizer = Tokenizer(models.WordLevel(numbers, unk_token=_UNKNOWN))
-    tokenizer.normalizer = normalizers.Sequence(
-        [
-            normalizers.NFKC(),
-            normalizers.Replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"),
-            normalizers.BertNormalizer(strip_accents=False),
-        ]
-    )
+    tokenizer.normalizer = normalizers.BertNormalizer(strip_accents=False)
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WORD), "removed", invert=True)
     tokenizer.post_processor = processors.BertProcessing((_END, numbers[_END]), (_START, numbers[_START]))
-    return tokenizer
+    return with_folding(tokenizer, texts)
 
 
 def _most_frequent(counts: Counter[str], count: int) -> list[str]:

@@ -7,13 +7,17 @@ from torch import Tensor
 
 from nlu_server.model.graphs import BERT_GRAPH, RMCNN_GRAPH
 from nlu_server.model.tokenizer import TextTokenizer
+from nlu_trainer.config import load_recipe
 from nlu_trainer.data.labels import LabelSpace
+from nlu_trainer.data.language import foreign_languages
+from nlu_trainer.data.normalization import with_folding
 from nlu_trainer.data.vocabulary import make_lexicon, make_word_vocabulary, unknown_share
 from nlu_trainer.device import choose_device, make_deterministic
+from nlu_trainer.fit.added_tokens import add_tokens, embed_added_tokens
 from nlu_trainer.fit.pretrained import can_read, load_tokenizer, load_transformer
 from nlu_trainer.network.model import Architecture, Network
 from nlu_trainer.progress import Reporter
-from nlu_trainer.recipe import MULTILINGUAL_ENCODER, Recipe
+from nlu_trainer.recipe import MULTILINGUAL_ENCODER, PRESETS, Recipe
 
 _MAX_UNKNOWN = 0.5
 
@@ -26,9 +30,14 @@ class TrainingSetup:
         # By encoder. Encoders that read the same tokens share one.
         self.tokenizers: dict[str, TextTokenizer] = {}
         self._word_embeddings: Tensor | None = None
+        languages = foreign_languages(texts)
+        # False for data that mixes English with other languages, too.
+        self.is_english = not languages
         if recipe.needs_pretrained:
-            recipe, tokenizer = _choose_encoder(recipe, texts, reporter)
-            self.tokenizers = dict.fromkeys(recipe.encoders, tokenizer)
+            recipe, pretrained = _choose_encoder(recipe, texts, languages, reporter)
+            self._pretrained_tokenizer = backend = with_folding(pretrained.backend, texts)
+            self._added_tokens = add_tokens(backend, texts)
+            self.tokenizers = dict.fromkeys(recipe.encoders, TextTokenizer(backend, pretrained.max_tokens))
         if RMCNN_GRAPH in recipe.encoders and recipe.rmcnn.tokens == "words":
             make_deterministic(recipe.seed)
             backend, self._word_embeddings = make_word_vocabulary(texts, recipe.rmcnn)
@@ -54,6 +63,8 @@ class TrainingSetup:
         recipe, label_space, table = self.recipe, self.label_space, self._word_embeddings
         make_deterministic(recipe.seed)
         transformer = load_transformer(recipe.bert.name) if recipe.needs_pretrained else None
+        if transformer:
+            embed_added_tokens(transformer, self._pretrained_tokenizer, self._added_tokens)
         if table is None and BERT_GRAPH not in recipe.encoders and transformer:
             table = transformer.get_input_embeddings().weight.data
         shape = None if table is None else (table.shape[0], table.shape[1])
@@ -68,16 +79,23 @@ class TrainingSetup:
         return network.to(choose_device()).eval()
 
 
-def _choose_encoder(recipe: Recipe, texts: Sequence[str], reporter: Reporter) -> tuple[Recipe, TextTokenizer]:
-    """Fall back to the multilingual encoder if the recipe's cannot read the data's script."""
+def _choose_encoder(
+    recipe: Recipe, texts: Sequence[str], languages: Sequence[str], reporter: Reporter
+) -> tuple[Recipe, TextTokenizer]:
+    """Take the multilingual encoder if the recipe's cannot read the data's language or script."""
     bert = recipe.bert
-    tokenizer = load_tokenizer(bert.name, recipe.max_tokens)
-    if can_read(tokenizer, texts):
+    # The presets' encoders are for English. Of another that has no fallback, only its tokenizer tells anything.
+    if languages and (bert.multilingual or bert.name in {load_recipe(preset).bert.name for preset in PRESETS}):
+        problem = f"{bert.name} is for English, and this data has another language (most likely {languages[0]!r})"
+    elif can_read(tokenizer := load_tokenizer(bert.name, recipe.max_tokens), texts):
+        if bert.multilingual:
+            reporter.say(f"The data is in English, so the encoder is {bert.name}.")
         return recipe, tokenizer
-    problem = f"{bert.name} cannot read the script of this data"
-    if not bert.multilingual:
+    else:
+        problem = f"{bert.name} cannot read the script of this data"
+    if bert.multilingual:
+        reporter.say(f"{problem}, so the encoder is {bert.multilingual}.")
+        recipe = replace(recipe, bert=replace(bert, name=bert.multilingual))
+    else:
         reporter.warn(f"{problem}. --encoder {MULTILINGUAL_ENCODER} reads about fifty languages.")
-        return recipe, tokenizer
-    reporter.warn(f"{problem}, so {bert.multilingual} takes its place.")
-    recipe = replace(recipe, bert=replace(bert, name=bert.multilingual))
     return recipe, load_tokenizer(recipe.bert.name, recipe.max_tokens)
