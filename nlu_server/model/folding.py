@@ -61,6 +61,6 @@ class Folding:
 
 def _parts(backend: Tokenizer) -> list[Step]:
     # Only as JSON do all versions of the library show what is in a sequence.
-    whole: Step = json.loads(backend.normalizer.__getstate__()) if backend.normalizer else sequence()
+    whole: Step = sequence() if backend.normalizer is None else json.loads(backend.normalizer.__getstate__())
     parts: list[Step] = whole.get("normalizers", [])
     return parts if len(parts) == 3 and parts[0]["type"] == parts[1]["type"] == "Sequence" else [whole]

@@ -7,6 +7,7 @@ from nlu_server.model.spelling import SpellingCorrector
 from nlu_server.model.tokenizer import TextTokenizer
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.data.augment import as_speech, with_typo
+from nlu_trainer.data.normalization import with_folding
 from nlu_trainer.data.vocabulary import make_lexicon, make_word_vocabulary
 from nlu_trainer.fit.pretrained import load_tokenizer
 from nlu_trainer.recipe import RmcnnSettings
@@ -59,6 +60,60 @@ def test_whole_words_codes_and_words_further_off_are_left_alone(text):
 )
 def test_addresses_acronyms_negations_and_known_names_are_left_alone(text):
     assert CORRECTOR.correct(f"refnd {text} refnd") == f"refund {text} refund"
+
+
+TRAINING = ["thanks", "thank", "a human please", "the menu", "I left", "cancel my booking for the table", "I don't"] * 2
+
+
+@pytest.fixture(scope="module")
+def corrector(tiny_encoder):
+    backend = with_folding(load_tokenizer(tiny_encoder, 48).backend, TRAINING)
+    return TextTokenizer(backend, 48, make_lexicon(TRAINING, backend)).corrector
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Thanas",
+        "huma",
+        "Lyft",
+        "tom hanks",
+        "huma please",
+        "Canuel Okafor booked it",
+        "I will take a Lyft there",
+        "Dr. Canuel booked it",
+        "my name is thanas",
+        "it\N{RIGHT SINGLE QUOTATION MARK}s under canuel",
+        "me llamo huma",
+        "hi, renu here",
+        "a table for renu please",
+        "Huma will be late",
+        "can manu and thanh come too",
+    ],
+)
+def test_a_name_is_not_taken_for_a_typo(corrector, text):
+    assert corrector.correct(text) == text
+    assert SpellingCorrector(" ".join(TRAINING).lower().split(), lambda _: False).correct(text) != text
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("Cancl my booking", "Cancel my booking"),
+        ("Fine. Cancl it for Huma", "Fine. Cancel it for Huma"),
+        ("the mneu", "the menu"),
+        ("bookng", "booking"),
+        ("humn please now", "human please now"),
+        ("arent", "aren't"),
+    ],
+)
+def test_a_typo_that_does_not_stand_like_a_name_is_still_mended(corrector, typed, meant):
+    assert corrector.correct(typed) == meant
+
+
+def test_a_model_trained_without_folding_corrects_as_it_did(tiny_encoder):
+    tokenizer = TextTokenizer.load(tiny_encoder / "tokenizer.json", 48, ["thank", "human"])
+    assert tokenizer.corrector.correct("Thanh, my name is Huma") == "Thank, my name is Human"
 
 
 def test_a_negation_without_its_apostrophe_stays_one(tiny_encoder):

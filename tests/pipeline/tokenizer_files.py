@@ -5,7 +5,9 @@ from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPEToken
 from tokenizers.processors import TemplateProcessing
 
 from harness.tiny_models import EXAMPLE
+from nlu_trainer.data.normalization import with_folding
 from nlu_trainer.data.vocabulary import make_word_vocabulary
+from nlu_trainer.fit.added_tokens import add_tokens
 from nlu_trainer.recipe import RmcnnSettings
 
 TEXTS = [
@@ -36,6 +38,9 @@ def write_tokenizers(folder):
         learner.train_from_iterator(lines, vocab_size=800, special_tokens=markers, show_progress=False, **options)
         tokenizers[name] = Tokenizer.from_str(learner.to_str())
         tokenizers[name].post_processor = TemplateProcessing("[CLS] $A [SEP]", None, [("[CLS]", 2), ("[SEP]", 3)])
+    for name in ("uncased", "bytes", "unigram"):
+        tokenizers[f"folding_{name}"] = with_folding(tokenizers[name], TEXTS)
+        add_tokens(tokenizers[f"folding_{name}"], TEXTS)
     for name, tokenizer in tokenizers.items():
         tokenizer.enable_padding(length=20)
         tokenizer.enable_truncation(8)

@@ -58,8 +58,14 @@ def make_lexicon(texts: Sequence[str], tokenizer: Tokenizer) -> list[str]:
         corrector = SpellingCorrector(lexicon, is_known)
         # A name has to stay if it would otherwise be taken for a typo.
         if not (needed := {name for name in names if corrector.correct(name) != name}):
-            return lexicon + sorted(name.capitalize() for name in known_names() if corrector.correct(name) != name)
+            return lexicon + _names_at_risk(corrector)
         names -= needed
+
+
+def _names_at_risk(corrector: SpellingCorrector) -> list[str]:
+    # "Cant" is a surname, but far more often a negation.
+    names = known_names() - {f"{verb}nt" for verb in _NEGATIONS.split()}
+    return sorted(name[0].upper() + name[1:] for name in names if corrector.correct(name) != name)
 
 
 def _rare_names(texts: Sequence[str]) -> set[str]:
