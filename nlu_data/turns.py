@@ -36,6 +36,8 @@ class Turn:
     speaker: str = ""
     context_only: bool = False
     allowed_intents: Sequence[str] = ()
+    # The speaker has not finished.
+    interim: bool = False
     # The turn's embedding, which the pipeline caches here. Valid for that network only.
     vector: bytes | None = None
 
@@ -45,12 +47,12 @@ class Label(NamedTuple):
 
     Attributes:
         intent: The predicted intent, `OUT_OF_SCOPE` if none fits, or None for a turn that is context only.
-        confidence: From 0 to 1, the probability that `intent` is the right one of the trained intents. For
-            `OUT_OF_SCOPE` it shows how far past the threshold the turn is.
-        ranking: The likeliest trained intents, each with its probability, best first.
+        confidence: From 0 to 1, the chance that `intent` is the right answer, counting the chance that the turn fits
+            no intent.
+        ranking: The likeliest trained intents, best first, each with its probability if the turn is in scope.
         scope_score: From 0 to 1, where higher is more surely in scope.
         used_bert: Whether the BERT encoder ran for this turn.
-        truncated: Whether the text was too long, so that the model read only its start and its end.
+        truncated: Whether the text was longer than the model reads at once.
         unknown_speaker: Whether the speaker has none of the roles that the model was trained with.
 
     Example:

@@ -28,6 +28,7 @@ def turn_of(request: pb.Turn) -> Turn:
         speaker=request.speaker,
         context_only=request.context_only,
         allowed_intents=tuple(request.allowed_intents),
+        interim=request.interim,
     )
 
 

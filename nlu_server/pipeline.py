@@ -1,12 +1,13 @@
 """The one path from turns to labels, behind every command and every call."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from nlu_data.turns import Label, Refusal, Run, Turn
+from nlu_data.turns import OUT_OF_SCOPE, Label, Refusal, Run, Turn
 from nlu_server.limits import Limits, unknown_intent_problem
 from nlu_server.model.context import ContextEncoder, Speakers, Window, speaker_key
 from nlu_server.model.decision import IntentSelector, Scores
@@ -14,15 +15,19 @@ from nlu_server.model.digests import checked
 from nlu_server.model.encoders import Encoders
 from nlu_server.model.graphs import BERT_GRAPH, FUSION_GRAPH, MAX_BATCH, Array, Backend, Tensors, concatenate
 from nlu_server.model.manifest import Manifest
+from nlu_server.model.passages import is_long, passages
 from nlu_server.model.tokenizer import TextTokenizer
 
 RANKING_SIZE = 10
+_LIKELY = 0.5
+# How many passages of a long turn may take the second pass.
+_PASSAGES = 6
 
 
 class Deferred(NamedTuple):
-    """A turn that the gate left to the second pass, with the context's state, which the fusion head reads."""
+    """A window whose last turn is left to the second pass, with the context's state, which the fusion head reads."""
 
-    turn: Turn
+    window: Window
     state: Array
 
 
@@ -97,9 +102,8 @@ class Pipeline:
 
     def warm_up(self) -> None:
         """Run every graph once, which also proves that they fit together."""
-        turn = Turn(text="warm up")
-        state = self.run_context([[Turn(text="warm up"), turn]])["state"]
-        self.second_pass([Deferred(turn, state[0])])
+        window = [Turn(text="warm up"), Turn(text="warm up")]
+        self.second_pass([Deferred(window, self.run_context([window])["state"][0])])
 
     def problem(self, turn: Turn) -> str | None:
         """Say why a turn cannot be labelled. The passes below take only turns that have no problem."""
@@ -141,10 +145,11 @@ class Pipeline:
             outputs = self._context.run(asked_windows)
             scores = Scores.of(outputs, self.manifest.calibration)
             for row, (index, passes) in enumerate(zip(asked, self._selector.pass_gate(scores), strict=True)):
-                if passes:
-                    results[index] = self.answer(turns[index], scores, row, ranking_size, truncated[index])
+                label = self.answer(turns[index], scores, row, ranking_size, truncated[index]) if passes else None
+                if label is None or self._may_hide_request(turns[index], label):
+                    results[index] = Deferred(windows[index], outputs["state"][row])
                 else:
-                    results[index] = Deferred(turns[index], outputs["state"][row])
+                    results[index] = label
         return [results.get(index) or Label(None, truncated=truncated.get(index, False)) for index in range(len(turns))]
 
     def second_pass(self, deferred: Sequence[Deferred], ranking_size: int = RANKING_SIZE) -> list[Label]:
@@ -152,12 +157,32 @@ class Pipeline:
         cascade = self.manifest.cascade
         if not deferred or cascade is None:
             return []
-        vectors, truncated = self.encoders.encode(cascade.encoder, [item.turn.text for item in deferred])
+        vectors, truncated = self.encoders.encode(cascade.encoder, [item.window[-1].text for item in deferred])
         scores = Scores.of(self.run_fusion(np.stack([item.state for item in deferred]), vectors), cascade.calibration)
-        return [
-            self.answer(item.turn, scores, row, ranking_size, truncated[row], fused=True)
-            for row, item in enumerate(deferred)
-        ]
+        labels = []
+        for row, (window, _) in enumerate(deferred):
+            label = self.answer(window[-1], scores, row, ranking_size, truncated[row], fused=True)
+            hides = self._may_hide_request(window[-1], label)
+            labels.append(self._best_passage(window, label, ranking_size) if hides else label)
+        return labels
+
+    def _may_hide_request(self, turn: Turn, label: Label) -> bool:
+        """It takes the class for none of the intents to tell a request from the talk around it."""
+        cascade = self.manifest.cascade
+        doubted = label.truncated or label.intent == OUT_OF_SCOPE or label.confidence < _LIKELY
+        return doubted and cascade is not None and cascade.calibration.none_class and is_long(turn.text)
+
+    def _best_passage(self, window: Window, whole: Label, ranking_size: int) -> Label:
+        """Label a long turn by its surest passage, if that is likely right and surer than the whole."""
+        *history, turn = window
+        parts = [[*history, replace(turn, text=text, vector=None)] for text in passages(turn.text)]
+        if not parts:
+            return whole
+        nearness = Scores.of(self.run_context(parts), self.manifest.calibration).nearness
+        labels = self.label([parts[row] for row in (-nearness).argsort(kind="stable")[:_PASSAGES]], ranking_size)
+        likely = [label for label in (whole, *labels) if label.intent != OUT_OF_SCOPE and label.confidence >= _LIKELY]
+        best = max(likely, key=lambda label: label.confidence, default=whole)
+        return best._replace(truncated=whole.truncated, used_bert=True)
 
     def embed(self, turns: Sequence[Turn], windows: Sequence[Window]) -> list[bool]:
         """Encode the turns and any others of the windows that need it. Return whether each of `turns` was truncated.
@@ -198,13 +223,14 @@ class Pipeline:
         self, turn: Turn, scores: Scores, row: int, ranking_size: int, truncated: bool, fused: bool = False
     ) -> Label:
         """The label that a row of scores gives a turn."""
-        probabilities, scope = scores.probabilities[row], float(scores.scope[row])
-        intent, confidence = self._selector.choose(turn, probabilities, scope)
+        cascade = self.manifest.cascade
+        calibration = cascade.calibration if fused and cascade else self.manifest.calibration
+        intent, confidence = self._selector.choose(turn, scores, row, calibration)
         return Label(
             intent=intent,
             confidence=confidence,
-            ranking=self._selector.rank(probabilities, ranking_size),
-            scope_score=scope,
+            ranking=self._selector.rank(scores.probabilities[row], ranking_size),
+            scope_score=float(scores.scope[row]),
             used_bert=fused or self.runs_bert_first,
             truncated=truncated,
             unknown_speaker=self._speakers.is_unknown(turn.speaker),

@@ -27,7 +27,7 @@ def without_gate(pipeline: Pipeline) -> Pipeline:
     """The same model with BERT on every turn, against which the cascade is judged."""
     cascade = pipeline.manifest.cascade
     manifest = pipeline.manifest.model_copy(
-        update={"cascade": cascade and cascade.model_copy(update={"min_confidence": None})}
+        update={"cascade": cascade and cascade.model_copy(update={"gate": (), "min_confidence": None})}
     )
     return Pipeline(manifest, pipeline.encoders.tokenizers, pipeline.backend, pipeline.limits)
 

@@ -66,7 +66,7 @@ class Dialogue:
             >>> final = dialogue.say("user", "A table for two, please")
         """
         with self._lock:
-            return self._label(Turn(text=text, speaker=speaker, allowed_intents=allowed_intents))
+            return self._label(Turn(text=text, speaker=speaker, allowed_intents=allowed_intents, interim=True))
 
     def _label(self, turn: Turn) -> Label:
         [[label]] = self._labeller.label_runs([Run([turn], self._history)], self._ranking_size)

@@ -37,6 +37,20 @@ class EncoderSpec(_Record):
     size: int
 
 
+class Logistic(_Record):
+    """A logistic regression. Whoever applies it names its features."""
+
+    weights: tuple[float, ...]
+    bias: float
+
+
+class Familiarity(_Record):
+    """The log-odds that a turn is in scope are `slope * (nearness - midpoint)`."""
+
+    midpoint: float
+    slope: float
+
+
 class Calibration(_Record):
     """Turns a head's logits into confidences, and its nearness to the training examples into a scope score."""
 
@@ -44,16 +58,22 @@ class Calibration(_Record):
     # Corners of a rising, piecewise linear map.
     nearness: tuple[float, ...] = (-1.0, 1.0)
     scope_scores: tuple[float, ...] = (0.0, 1.0)
+    # None for a closed set, and for a model of format 1, whose confidence does not allow for scope.
+    familiarity: Familiarity | None = None
+    # Whether the logits end with the log-odds that the turn means none of the intents.
+    none_class: bool = False
 
 
 class Cascade(_Record):
-    """A second encoder and the fusion head, for the turns on which the first head falls below either minimum."""
+    """A second encoder and the fusion head, for the turns that the gate does not let the first head answer."""
 
     encoder: EncoderSpec
     calibration: Calibration
-    # None if there is no gate, and every turn takes the second pass.
-    min_confidence: float | None
-    min_scope_score: float
+    # A turn takes the second pass if any gives log-odds above 0. With no gate of either kind, every turn does.
+    gate: tuple[Logistic, ...] = ()
+    # The gate of a model of format 1: the first head answers if it reaches both.
+    min_confidence: float | None = None
+    min_scope_score: float = 0.0
 
 
 class Manifest(_Record):
@@ -72,6 +92,8 @@ class Manifest(_Record):
     cascade: Cascade | None
     # A turn with a lower scope score is out of scope. None for a closed set of labels.
     scope_threshold: float | None
+    # The chance that an unfinished turn's answer will still be right when it ends.
+    interim: Logistic | None = None
     # Whether the context's state holds the logits and then the nearness of each position in the window.
     looks_ahead: bool = False
     # The words to which typos are corrected, the likeliest first.
@@ -123,6 +145,7 @@ class Manifest(_Record):
         content["files"] = [self.files.get(name) for name in self.serving_files]
         answers = _digest(content)[:6]
         content |= {"calibration": None, "scope_threshold": None}
+        content.pop("interim", None)
         content["cascade"] = self.cascade and content["cascade"]["encoder"]
         network = _digest(content)[:12]
         earlier = {network: self.network_version} if self.format_version == 1 else self.earlier_versions

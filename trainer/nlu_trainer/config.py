@@ -81,9 +81,11 @@ def _unused_settings(recipe: Recipe) -> Iterator[tuple[tuple[str, ...], str]]:
     if sampling == "mined":
         yield ("rmcnn.effort",), "other than mined triplets, with which the RMCNN trains at head.effort"
     else:
-        yield ("bert.adversarial",), 'triplets.sampling = "mined"'
+        yield ("bert.adversarial", "bert.anchoring"), 'triplets.sampling = "mined"'
     if sampling != "mined" or not recipe.shares_table:
         yield ("rmcnn.imitations_per_turn", "rmcnn.most_imitations"), "both encoders, mined triplets and BERT's tokens"
+    if not (recipe.has_none_class and "bert" in recipe.encoders):
+        yield ("counter_examples", "bert.anchoring"), 'head.kind = "context" with BERT, and no closed set'
     if sampling == "none":
         yield ("triplets.margin",), 'a triplets.sampling other than "none"'
     if sampling in ("random", "sequential"):

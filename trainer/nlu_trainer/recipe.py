@@ -82,10 +82,10 @@ class Noise(_Table):
 
 @dataclass(frozen=True)
 class BertSettings(_Table):
-    _MAY_BE_ZERO: ClassVar = ("adversarial",)
+    _MAY_BE_ZERO: ClassVar = ("adversarial", "anchoring")
 
     name: str = "sentence-transformers/all-MiniLM-L6-v2"
-    # Takes the place of an encoder that cannot read the data's script, unless it is empty.
+    # Takes the place of an encoder that cannot read the data's language or script, unless it is empty.
     multilingual: str = MULTILINGUAL_ENCODER
     # Mean pooling, or the first token's state.
     pooling: Literal["tokens", "sentence"] = "tokens"
@@ -94,6 +94,8 @@ class BertSettings(_Table):
     tune_table: bool = False
     # The size of the adversarial perturbation. It doubles a step's cost, so it needs room for that in `effort.most`.
     adversarial: float = 0.5
+    # The weight of the cosine distance to the pretrained embeddings, in a model that can reject.
+    anchoring: float = 4.0
     # For a cascade that runs in-process. int8 is kept only if it agrees with FP32 on the validation data.
     precision: Literal["int8", "fp32"] = "int8"
     effort: Effort = Effort(passes=5, least=5_000, most_passes=12, most=48_000, batch_size=32, learning_rate=1.5e-4)
@@ -161,6 +163,8 @@ class Recipe(_Table):
     cascade: bool = True
     max_tokens: int = 128
     closed_set: bool = False
+    # Made-up turns that mean none of the intents, such as hesitations and negated requests.
+    counter_examples: bool = True
     mend_typos: bool = True
     # With fewer examples than this, the model is retrained with the held-out rows after calibration.
     retrain_below: int = 3_000
@@ -189,6 +193,11 @@ class Recipe(_Table):
     @property
     def needs_pretrained(self) -> bool:
         return "bert" in self.encoders or self.rmcnn.tokens == "bert"
+
+    @property
+    def has_none_class(self) -> bool:
+        """The papers' heads have none, and judge scope by distance alone."""
+        return not self.closed_set and self.head.kind == "context"
 
     @property
     def has_fusion(self) -> bool:

@@ -1,6 +1,7 @@
-"""Fits the temperature, the heads' blend weights, the out-of-scope threshold and the gate, on validation data."""
+"""Fits confidence, the heads' blend weights, the out-of-scope threshold and the gate, on validation data."""
 
 from collections.abc import Callable, Sequence
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,14 @@ from torch import Tensor
 
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Turn
 from nlu_server.model.context import Window
-from nlu_server.model.decision import Scores
+from nlu_server.model.decision import Scores, interim_features
 from nlu_server.model.graphs import Array, Tensors
-from nlu_server.model.manifest import Calibration, Manifest
+from nlu_server.model.manifest import Calibration, Logistic, Manifest
 from nlu_server.pipeline import Pipeline
-from nlu_trainer.calibration.thresholds import fit_gate, fit_scope_scale, fit_scope_threshold
+from nlu_trainer.calibration.gate import fit_gate
+from nlu_trainer.calibration.logistic import fit_logistic
+from nlu_trainer.calibration.thresholds import fit_familiarity, fit_scope_threshold, with_scope_scale
+from nlu_trainer.data.augment import unfinished_text
 from nlu_trainer.data.labels import label_numbers
 from nlu_trainer.network.heads.context import ContextHead
 from nlu_trainer.network.model import Network
@@ -34,32 +38,69 @@ PROTOTYPE_VOTE = BlendWeight(default=8.0, maximum=32.0)
 
 # The strength, in validation rows, of the prior that holds the temperature at 1 and each weight at its default.
 _PRIOR_ROWS = 4.0
+# The turns that are made up to fit the gate and the confidence of interim turns.
+_UNFINISHED_PER_TURN, _MAX_UNFINISHED = 6, 2_000
 
 
 def calibrate(pipeline: Pipeline, network: Network, validation: Sequence[Conversation]) -> Manifest:
     """Return the pipeline's manifest with its thresholds fitted, and set the blend weights in its `network`."""
-    manifest, recipe, fusion = pipeline.manifest, network.recipe, network.fusion
     windows, labels = _in_scope_windows(pipeline, validation)
-    first = last = Calibration()
-    nearness, cascade = np.empty(0), manifest.cascade
+    manifest = _fit_heads(pipeline, network, windows, labels)
+    if not windows:
+        return manifest
+    random = Random(network.recipe.seed)
+    chosen = random.choices(range(len(windows)), k=min(_UNFINISHED_PER_TURN * len(windows), _MAX_UNFINISHED))
+    unfinished = [_with_text(windows[row], unfinished_text(windows[row][-1].text, random)) for row in chosen]
+    if manifest.cascade and network.recipe.cascade:
+        # The first few words of a turn are unlike any finished one.
+        harder = [
+            part
+            for part, row in zip(unfinished, chosen, strict=True)
+            if 2 * len(part[-1].text) > len(windows[row][-1].text)
+        ]
+        rows = [*windows, *harder]
+        outputs = pipeline.run_context(rows)
+        fused = pipeline.run_fusion(outputs["state"], pipeline.vectors([window[-1].text for window in rows]))
+        scores = Scores.of(outputs, manifest.calibration), Scores.of(fused, manifest.cascade.calibration)
+        gate = fit_gate(manifest, *scores, is_validation=np.arange(len(rows)) < len(windows))
+        manifest = manifest.model_copy(update={"cascade": manifest.cascade.model_copy(update={"gate": gate})})
+    served = Pipeline(manifest, pipeline.encoders.tokenizers, pipeline.backend)
+    intents = [manifest.intents[label] for label in labels[chosen]]
+    return manifest.model_copy(update={"interim": _fit_interim(served, unfinished, intents)})
+
+
+def _fit_heads(pipeline: Pipeline, network: Network, windows: Sequence[Window], labels: Array) -> Manifest:
+    manifest, head, fusion, closed_set = pipeline.manifest, network.context, network.fusion, network.recipe.closed_set
+    familiarity = None if closed_set else fit_familiarity(np.empty(0))
+    first = last = Calibration(familiarity=familiarity, none_class=network.architecture.none_class)
+    nearness = np.empty(0)
     if windows:
-        head = network.context
         weights = [(head.prototypes.vote, PROTOTYPE_VOTE)] if isinstance(head, ContextHead) else []
-        first, outputs = _fit_head(lambda: pipeline.run_context(windows), weights, labels)
-        last, nearness = first, outputs["nearness"][:, 0]
-        if fusion and cascade:
+        first, outputs, nearness = _fit_head(lambda: pipeline.run_context(windows), weights, labels, first)
+        if fusion:
             vectors = pipeline.vectors([window[-1].text for window in windows])
             weights = [(fusion.share, FUSION_SHARE), (fusion.prototypes.vote, PROTOTYPE_VOTE)]
-            last, fused = _fit_head(lambda: pipeline.run_fusion(outputs["state"], vectors), weights, labels)
-            nearness = fused["nearness"][:, 0]
-            cascade = cascade.model_copy(update={"calibration": last})
-            if recipe.cascade:
-                scores = Scores.of(outputs, first), Scores.of(fused, last)
-                confidence, scope = fit_gate(*scores, recipe.closed_set)
-                cascade = cascade.model_copy(update={"min_confidence": confidence, "min_scope_score": scope})
-    threshold = None if recipe.closed_set else fit_scope_threshold(nearness, last)
+            last, _, nearness = _fit_head(lambda: pipeline.run_fusion(outputs["state"], vectors), weights, labels, last)
+    cascade = manifest.cascade and manifest.cascade.model_copy(update={"calibration": last})
+    threshold = None if closed_set else fit_scope_threshold(nearness, last if fusion else first)
     thresholds = {"scope_threshold": threshold, "fitted_threshold": threshold}
     return manifest.model_copy(update={"calibration": first, "cascade": cascade, **thresholds})
+
+
+def _fit_interim(pipeline: Pipeline, unfinished: Sequence[Window], intents: Sequence[str]) -> Logistic:
+    """Learn how often the answer for the start of a turn is the whole turn's intent.
+
+    All these turns are in scope, so a rejection never is. Its chance is that of the turns that will fit no intent.
+    """
+    answers = list(zip(unfinished, pipeline.label(unfinished, 0), intents, strict=True))
+    kept = [(window, label, intent) for window, label, intent in answers if label.intent not in (None, OUT_OF_SCOPE)]
+    features = [interim_features(window[-1].text, label.confidence) for window, label, _ in kept]
+    outcomes = [label.intent == intent for _, label, intent in kept]
+    return fit_logistic(np.array(features or [[0, 0]]), np.array(outcomes or [False]))
+
+
+def _with_text(window: Window, text: str) -> Window:
+    return [*window[:-1], Turn(text=text, speaker=window[-1].speaker)]
 
 
 def copy_blend_weights(source: Network, target: Network) -> None:
@@ -70,20 +111,27 @@ def copy_blend_weights(source: Network, target: Network) -> None:
 
 
 def _fit_head(
-    run: Callable[[], Tensors], weights: Sequence[tuple[Tensor, BlendWeight]], labels: Array
-) -> tuple[Calibration, Tensors]:
-    """Calibrate one head. Its logits are linear in each blend weight, so one run for each gives that weight's term."""
+    run: Callable[[], Tensors], weights: Sequence[tuple[Tensor, BlendWeight]], labels: Array, unfitted: Calibration
+) -> tuple[Calibration, Tensors, Array]:
+    """Calibrate one head. Return its outputs too, and the turns' nearness as it will be served.
+
+    The logits are linear in each blend weight, so one run for each gives that weight's term.
+    """
+    intents = slice(-1 if unfitted.none_class else None)
 
     def run_at(values: Sequence[float]) -> Tensors:
         for (buffer, _), value in zip(weights, values, strict=True):
             buffer.fill_(value)
         return run()
 
-    base = run_at([0.0] * len(weights))["logits"]
-    terms = [run_at(values.tolist())["logits"] - base for values in np.eye(len(weights))]
+    base = run_at([0.0] * len(weights))["logits"][:, intents]
+    terms = [run_at(values.tolist())["logits"][:, intents] - base for values in np.eye(len(weights))]
     temperature, values = fit_blend(base, terms, [weight for _, weight in weights], labels)
     outputs = run_at(values)
-    return fit_scope_scale(outputs["nearness"][:, 0], temperature), outputs
+    familiarity = unfitted.familiarity and fit_familiarity(outputs["nearness"][:, 0])
+    calibration = unfitted.model_copy(update={"temperature": temperature, "familiarity": familiarity})
+    nearness = Scores.of(outputs, calibration).nearness
+    return with_scope_scale(calibration, nearness), outputs, nearness
 
 
 def fit_blend(

@@ -43,7 +43,7 @@ def _uncalibrated_manifest(network: Network, setup: TrainingSetup) -> Manifest:
     cascade = None
     if network.fusion:
         bert = encoders[BERT_GRAPH]
-        cascade = Cascade(encoder=bert, calibration=Calibration(), min_confidence=None, min_scope_score=0.0)
+        cascade = Cascade(encoder=bert, calibration=Calibration())
     return Manifest(
         model_version="unsaved",
         intents=label_space.intents,

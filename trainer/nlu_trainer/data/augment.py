@@ -41,6 +41,12 @@ def with_typo(text: str, random: Random) -> str:
     return text[:at] + random.choice(("", "", letter * 2, stray, stray, letter + stray)) + text[at + 1 :]
 
 
+def unfinished_text(text: str, random: Random) -> str:
+    """The text up to the end of any of its words, or of any character if it has no spaces."""
+    ends = [word.end() for word in re.finditer(r"\S+" if " " in text.strip() or text.isascii() else r"\S", text)]
+    return text[: random.choice(ends)]
+
+
 def names_as_examples(conversations: Sequence[Conversation], below: int) -> list[Conversation]:
     """Turn the name of each intent with fewer than `below` examples into one more example.
 

@@ -13,6 +13,7 @@ from nlu_server.model.graphs import Array
 from nlu_server.model.tokenizer import Ids, TextTokenizer
 from nlu_trainer.data.augment import as_speech, with_typo
 from nlu_trainer.data.labels import LabelSpace, label_numbers
+from nlu_trainer.data.made_up import MadeUp, Rejection
 from nlu_trainer.device import to_device
 from nlu_trainer.network.heads import HeadBatch
 from nlu_trainer.network.losses import NO_LABEL
@@ -25,6 +26,8 @@ _ROLE_DROPOUT = 0.1
 _BORROW_RATE = 0.5
 # Histories are borrowed from at least this many examples.
 _MIN_LENDERS = 4
+# The fewest and the most made-up examples in a batch, for each of the user's examples.
+_MADE_UP_SHARES = (0.2, 2.0)
 
 
 class WindowBatch(NamedTuple):
@@ -36,6 +39,7 @@ class WindowBatch(NamedTuple):
     roles: Array
     labels: Array
     last_labels: Array
+    means_none: Array
     has_own_history: Array
 
     def head_batch(self, vectors: Tensor) -> HeadBatch:
@@ -47,7 +51,8 @@ class TrainingSet:
     """The training conversations, flattened into arrays. An example is a labelled turn.
 
     Turns are indexed across all conversations. With speech augmentation, index `turn + turn_count` is the same turn
-    as a transcript. Out of scope is the last label.
+    as a transcript. Out of scope is the last label. Made-up examples are numbered after the user's, are not counted
+    among them, and reach a batch only through `with_made_up`.
     """
 
     def __init__(
@@ -56,7 +61,10 @@ class TrainingSet:
         label_space: LabelSpace,
         tokenizers: Mapping[str, TextTokenizer],
         recipe: Recipe,
+        kinds: Sequence[Sequence[MadeUp]] = (),
     ) -> None:
+        """`kinds` are the lists of made-up examples."""
+        made_up = [each for kind in kinds for each in kind]
         window = recipe.head.window
         numbers = label_numbers(label_space.intents)
         self.out_of_scope = numbers[OUT_OF_SCOPE]
@@ -64,7 +72,7 @@ class TrainingSet:
         texts: list[str] = []
         self._names: list[str] = []
         examples: list[tuple[int, int, int, int]] = []
-        for number, conversation in enumerate(conversations):
+        for number, conversation in enumerate([*conversations, *(each.conversation() for each in made_up)]):
             first = len(texts)
             for turn in _turns_in_a_window(conversation, window):
                 if turn.intent:
@@ -72,6 +80,9 @@ class TrainingSet:
                 texts.append(turn.text)
                 self._names.append(turn.speaker)
         self.turn_count = len(texts)
+        count = len(examples) - len(made_up)
+        # The user's turns come first.
+        self.own_turn_count = examples[count - 1][0] + 1
         self._noise, self._random = recipe.noise, Random(recipe.seed)
         self._texts = texts + [as_speech(text, self._random) for text in texts if recipe.noise.speech]
         ids = {tokenizer: tokenizer.ids(self._texts) for tokenizer in set(tokenizers.values())}
@@ -80,14 +91,39 @@ class TrainingSet:
         self._tokenizers = tokenizers
         self._context_only = [speaker_key(name) in label_space.context_only_roles for name in self._names]
         # For each example: its turn, the first turn of its window, its label and its conversation.
-        self.turns, self.starts, self.labels, self.conversations = np.array(examples).T
+        self._turns, self._starts, labels, self._conversations = columns = np.array(examples).T
+        self.turns, self.starts, self.labels, self.conversations = columns[:, :count]
         self._turn_labels = np.full(len(texts), NO_LABEL)
-        self._turn_labels[self.turns] = np.where(self.labels == self.out_of_scope, NO_LABEL, self.labels)
+        self._turn_labels[self._turns] = np.where(labels == self.out_of_scope, NO_LABEL, labels)
+        rejections = [Rejection.BOTH] * count + [each.rejection for each in made_up]
+        self._means_none = (labels == self.out_of_scope) & [Rejection.CLASS in each for each in rejections]
+        # The examples that prototypes stand for: the user's, and other wordings of short answers.
+        typical = np.array([True] * count + [each.is_typical for each in made_up])
+        self.typical_turns, self.typical_labels = self._turns[typical], labels[typical]
+        # Whether an example should lie far from every intent.
+        self.is_far = (labels == self.out_of_scope) & [Rejection.DISTANCE in each for each in rejections]
+        self._may_borrow = np.array([True] * count + [each.borrows for each in made_up])
+        self._kind_ends = count + np.cumsum([0, *map(len, kinds)])
         self._speakers = Speakers(label_space.roles)
         self._lenders = np.flatnonzero(self.starts < self.turns) if window > 1 else np.arange(len(self))
 
     def __len__(self) -> int:
         return len(self.turns)
+
+    def own_ids(self, encoder: str) -> list[Ids]:
+        """The token ids of the user's turns, as written and as transcripts."""
+        return [ids for turn, ids in enumerate(self.ids[encoder]) if turn % self.turn_count < self.own_turn_count]
+
+    def example_ids(self, encoder: str, examples: Array) -> list[Ids]:
+        return [self.ids[encoder][turn] for turn in self._turns[examples]]
+
+    def with_made_up(self, examples: Array, wanted: float, random: np.random.Generator) -> Array:
+        """Add about `wanted` made-up examples to a batch, of all kinds alike."""
+        if len(self._kind_ends) == 1:
+            return examples
+        share = np.clip(wanted / len(examples), *_MADE_UP_SHARES)
+        kinds = random.integers(len(self._kind_ends) - 1, size=round(share * len(examples)))
+        return np.append(examples, random.integers(self._kind_ends[kinds], self._kind_ends[kinds + 1]))
 
     def with_typos(self, encoder: str, turns: Array) -> list[Ids]:
         """The turns' token ids with fresh typos. These are not corrected, since the corrector will miss some."""
@@ -100,17 +136,17 @@ class TrainingSet:
 
     def windows(self, examples: Array, random: np.random.Generator) -> WindowBatch:
         """Build the examples' windows, with augmented histories, roles and punctuation."""
-        own = self.turns[examples]
-        has_history = self.starts[examples] < own
+        own = self._turns[examples]
+        has_history = self._starts[examples] < own
         # The batch's own histories are encoded anyway, so they cost nothing to borrow.
         lenders = examples[has_history] if has_history.sum() >= _MIN_LENDERS else self._some_lenders(random)
-        borrows = ~has_history & (random.random(len(examples)) < _BORROW_RATE)
+        borrows = ~has_history & self._may_borrow[examples] & (random.random(len(examples)) < _BORROW_RATE)
         sources = np.where(borrows, random.choice(lenders, len(examples)), examples)
         histories = [self._history(source, random) for source in sources.tolist()]
 
         names = [
             [*(self._names[earlier] for earlier in history), self._names[turn] or self._names[end]]
-            for history, end, turn in zip(histories, self.turns[sources], own, strict=True)
+            for history, end, turn in zip(histories, self._turns[sources], own, strict=True)
         ]
         inputs = self._speakers.inputs(names)
         inputs["roles"][random.random(len(examples)) < _ROLE_DROPOUT] = UNKNOWN_ROLE
@@ -119,13 +155,14 @@ class TrainingSet:
         labels = np.where(inputs["speakers"] > 0, self._turn_labels[turns], NO_LABEL)
         has_own_history = has_history & (turns[:, 0] != own)
         # A whole conversation is either spoken or written, so that punctuation stays informative in written ones.
-        conversations, owners = np.unique(self.conversations[examples], return_inverse=True)
+        conversations, owners = np.unique(self._conversations[examples], return_inverse=True)
         turns += self.turn_count * (random.random(len(conversations)) < self._noise.speech)[owners, None]
-        return WindowBatch(turns, inputs["speakers"], inputs["roles"], labels, self._turn_labels[own], has_own_history)
+        last = self._turn_labels[own], self._means_none[examples]
+        return WindowBatch(turns, inputs["speakers"], inputs["roles"], labels, *last, has_own_history)
 
     def _history(self, example: int, random: np.random.Generator) -> list[int]:
         """The earlier turns. Some histories lose their start, all their turns, or the bot's, as some clients' do."""
-        history = list(range(self.starts[example], self.turns[example]))
+        history = list(range(self._starts[example], self._turns[example]))
         if not history or random.random() >= self._noise.lost_turns:
             return history
         kind = random.integers(3)

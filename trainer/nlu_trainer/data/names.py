@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
+from itertools import cycle
 from random import Random
 
 from faker.providers import person
@@ -13,9 +14,9 @@ from faker.providers import person
 from nlu_data.turns import OUT_OF_SCOPE, Conversation
 from nlu_server.model.spelling import WORD
 
-_COPIES = 400
+_COPIES = 800
 # Fewer may be chance, since "Hi" and "Good" are names somewhere.
-_MIN_NAMES = 8
+_MIN_NAMES = 5
 
 
 @cache
@@ -33,11 +34,15 @@ def known_names() -> frozenset[str]:
 
 
 def with_other_names(conversations: Sequence[Conversation], lexicon: Sequence[str], seed: int) -> list[Conversation]:
-    """Copies of the replies that give a name, with one of the lexicon's names in its place.
+    """Copies of the replies that give a name, with another in its place.
 
-    Those names resemble the data's words. Untaught, a model reads "Thanh" by its first token, "than".
+    Many are the lexicon's names, which resemble the data's words.
+    Untaught, a model reads "Thanh" by its first token, "than".
     """
+    random = Random(seed)
     others = [word for word in lexicon if not word.islower()]
+    others += [name.title() for name in random.sample(sorted(filter(str.isascii, known_names())), _COPIES // 6)]
+    names_in_turn = cycle(random.sample(others, len(others)))
     words = {word for turns in conversations for turn in turns for word in WORD.findall(turn.text) if word.islower()}
 
     def is_name(word: str) -> bool:
@@ -53,10 +58,8 @@ def with_other_names(conversations: Sequence[Conversation], lexicon: Sequence[st
         named = [(turns, at, names) for turns, at, names in examples if names]
         if 2 * len(named) > len(examples) and len({names[0] for _, _, names in named}) >= _MIN_NAMES:
             sources += named
-    random = Random(seed)
     copies: list[Conversation] = []
-    for turns, at, _ in random.choices(sources, k=_COPIES) if sources and others else ():
-        text = WORD.sub(lambda found: random.choice(others) if is_name(found[0]) else found[0], turns[at].text)
-        history = [turn._replace(intent=None) for turn in turns[max(0, at - 3) : at]]
-        copies.append([*history, turns[at]._replace(text=text)])
+    for turns, at, _ in random.choices(sources, k=_COPIES) if sources else ():
+        text = WORD.sub(lambda found: next(names_in_turn) if is_name(found[0]) else found[0], turns[at].text)
+        copies.append([*turns[max(0, at - 3) : at], turns[at]._replace(text=text)])
     return copies

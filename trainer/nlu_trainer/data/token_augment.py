@@ -28,9 +28,10 @@ class TokenAugmenter:
         self._texts = texts
         self._tokenizer = tokenizer
         self._random = Random(seed)
-        self._vocabulary_size = tokenizer.backend.get_vocab_size()
+        # Emoji are left out, or they would be all the neighbours of "yes" and "no".
+        self._vocabulary_size = tokenizer.backend.get_vocab_size(with_added_tokens=False)
         tokens = sorted({token for ids in texts for token in ids})
-        self._neighbours = _nearest_tokens(tokens, table[: self._vocabulary_size])
+        self._neighbours = _nearest_tokens(tokens, table, self._vocabulary_size)
 
     def gibberish(self, length: int) -> Ids:
         """Return random letters or random tokens, about `length` tokens at most."""
@@ -79,9 +80,9 @@ class TokenAugmenter:
 
 
 @torch.no_grad()
-def _nearest_tokens(tokens: list[int], table: Tensor) -> dict[int, list[int]]:
-    """Each token's nearest neighbours, by the cosine of their centred embeddings."""
-    unit = normalize(table - table.mean(0), dim=1)
-    count = min(_NEIGHBOURS + 1, len(table))
-    nearest = torch.cat([(rows @ unit.t()).topk(count).indices[:, 1:] for rows in unit[tokens].split(256)])
+def _nearest_tokens(tokens: list[int], table: Tensor, size: int) -> dict[int, list[int]]:
+    """Each token's nearest neighbours among the first `size`, by the cosine of their centred embeddings."""
+    unit = normalize(table - table[:size].mean(0), dim=1)
+    count = min(_NEIGHBOURS + 1, size)
+    nearest = torch.cat([(rows @ unit[:size].t()).topk(count).indices[:, 1:] for rows in unit[tokens].split(256)])
     return dict(zip(tokens, nearest.tolist(), strict=True))

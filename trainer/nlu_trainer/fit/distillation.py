@@ -34,7 +34,7 @@ class Teacher:
         reporter: Reporter,
     ) -> None:
         self.centres = centres
-        count = min(recipe.rmcnn.imitations_per_turn * dataset.turn_count, recipe.rmcnn.most_imitations)
+        count = min(recipe.rmcnn.imitations_per_turn * dataset.own_turn_count, recipe.rmcnn.most_imitations)
         gibberish = 0 if recipe.closed_set else round(_GIBBERISH_SHARE * count)
         self._rows = [augmenter.gibberish(16) if at < gibberish else augmenter.perturbed() for at in range(count)]
         self._vectors = encode_all(bert, self._rows, reporter, BERT_GRAPH, "synthetic text") if count else centres[:0]

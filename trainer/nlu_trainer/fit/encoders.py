@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, normalize
 
-from nlu_server.model.graphs import BERT_GRAPH
+from nlu_server.model.graphs import BERT_GRAPH, Array
 from nlu_server.model.tokenizer import Ids
 from nlu_trainer.data.dataset import TrainingSet, WindowBatch
 from nlu_trainer.data.samplers import TripletSampler, paired_batches
@@ -20,9 +21,7 @@ from nlu_trainer.fit.loop import minimise
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.heads.context import Classifier, ContextGru
 from nlu_trainer.network.losses import (
-    NO_LABEL,
     adversarial_loss,
-    masked_cross_entropy,
     mined_triplet_loss,
     triplet_loss,
 )
@@ -32,6 +31,8 @@ from nlu_trainer.recipe import Effort
 
 _EXAMPLES_PER_CENTRE = 32
 _GIBBERISH_PER_BATCH = 4
+# How many made-up examples the stage aims to show.
+_MADE_UP = 6_000
 # Out-of-scope texts and gibberish are pushed away until their cosine to every centre is below this.
 _OUTLIER_COSINE = 0.2
 _HEAD_LEARNING_RATE = 2e-3
@@ -45,42 +46,59 @@ def fit_bert(
     The loss adds cross-entropy, a triplet loss on semi-hard triplets, and a hinge loss on out-of-scope texts. A
     temporary head reads the earlier turns as bags of tokens. Without it, BERT would have to memorise the labels that
     depend on context.
+
+    Fine-tuning discards whatever does not separate the intents, which is what tells a near miss from a hit. So a model
+    that can reject is also anchored to its pretrained embeddings.
     """
     device, recipe, head = network.device, network.recipe, network.recipe.head
     random = np.random.default_rng(recipe.seed)
     bags = _bags_of_tokens(dataset.ids[BERT_GRAPH], bert.table.detach())
     context = ContextGru(bags.shape[1], network.architecture.roles, head.context_size).to(device)
-    classifier = Classifier(bert.size, bert.size, head.context_size, head.size, dataset.out_of_scope).to(device)
+    none = network.architecture.none_class
+    classifier = Classifier(bert.size, bert.size, head.context_size, head.size, dataset.out_of_scope, none).to(device)
     classifier.centres.data = _initial_centres(bert, dataset, random, reporter)
-    batches = paired_batches(dataset, recipe.bert.effort.batch_size, random)
 
     effort = recipe.bert.effort
     steps, head_effort = effort.steps(len(dataset)), replace(effort, learning_rate=_HEAD_LEARNING_RATE)
+    own_batches = islice(paired_batches(dataset, effort.batch_size, random), steps)
+    batches = [dataset.with_made_up(own, _MADE_UP / steps, random) for own in own_batches]
+    seen = np.unique(np.concatenate(batches))
+    anchored = none and recipe.bert.anchoring and not recipe.bert.tanh_layers
+    pretrained = encode_all(bert, dataset.example_ids(BERT_GRAPH, seen), reporter, BERT_GRAPH) if anchored else None
     # Adversarial training doubles the cost of a step, so only small data gets it.
     adversarial = recipe.bert.adversarial if 2 * steps * effort.batch_size <= effort.most else 0
     adversarial *= bert.table.detach().norm(dim=1).mean().item()
 
     def loss() -> Tensor:
-        windows = dataset.windows(next(batches), random)
+        examples = batches.pop()
+        windows = dataset.windows(examples, random)
         rows = dataset.with_typos(BERT_GRAPH, windows.turns[:, -1])
-        longest = max(map(len, rows))
+        longest = max(map(len, rows[: effort.batch_size]))
         rows += [augmenter.gibberish(longest) for _ in range(0 if recipe.closed_set else _GIBBERISH_PER_BATCH)]
-        clean_loss = partial(batch_loss, rows, windows)
+        clean_loss = partial(batch_loss, rows, windows, examples)
         if adversarial:
             return adversarial_loss(clean_loss, bert.transformer.get_input_embeddings(), adversarial)
         return clean_loss()
 
-    def batch_loss(rows: list[Ids], windows: WindowBatch) -> Tensor:
+    def batch_loss(rows: list[Ids], windows: WindowBatch, examples: Array) -> Tensor:
         encoded, count = encode(bert, rows), len(windows.turns)
         vectors, batch = encoded[:count], windows.head_batch(take(bags, windows.turns))
         if dataset.window > 1:
             logits = classifier(vectors, vectors, context(batch.vectors, batch.speakers, batch.roles)[1])
         else:
             logits = classifier.scale * classifier.cosines(vectors)
-        outliers = np.append(np.flatnonzero(windows.last_labels == NO_LABEL), np.arange(count, len(rows)))
+            if none:
+                residual = classifier(vectors, vectors, vectors.new_zeros(count, head.context_size))
+                logits = torch.cat([logits, residual[:, -1:]], dim=1)
+        outliers = np.append(np.flatnonzero(dataset.is_far[examples]), np.arange(count, len(rows)))
         hinge = (classifier.cosines(take(encoded, outliers)).amax(1) - _OUTLIER_COSINE).relu()
+        drift = vectors.new_zeros(())
+        if pretrained is not None:
+            cosines = (vectors * take(pretrained, seen.searchsorted(examples))).sum(1)
+            drift = ((1 - cosines) * ~batch.means_none).mean()
         return (
-            masked_cross_entropy(logits, batch.last_labels)
+            classifier.loss(logits, batch)
+            + recipe.bert.anchoring * drift
             + mined_triplet_loss(vectors, batch.last_labels, recipe.triplets.margin)
             + hinge.sum() / max(1, len(hinge))
         )

@@ -11,10 +11,13 @@ from nlu_trainer.fit.distillation import Teacher
 from nlu_trainer.fit.embedding import encode
 from nlu_trainer.fit.loop import minimise
 from nlu_trainer.network.heads.context import ContextHead
-from nlu_trainer.network.losses import masked_cross_entropy, mined_triplet_loss
+from nlu_trainer.network.losses import mined_triplet_loss
 from nlu_trainer.network.model import Network
 from nlu_trainer.progress import Reporter
 from nlu_trainer.recipe import Effort
+
+# How many made-up examples the stage aims to show.
+_MADE_UP = 16_000
 
 
 def fit_head(
@@ -31,11 +34,12 @@ def fit_head(
     if teacher and fusion and isinstance(head, ContextHead):
         for classifier in (head.classifier, fusion.classifier):
             classifier.centres.data = teacher.centres.clone()
+    steps = effort.steps(len(dataset))
     random = np.random.default_rng(recipe.seed)
     batches = conversation_batches(dataset, effort.batch_size, random)
 
     def loss() -> Tensor:
-        windows = dataset.windows(next(batches), random)
+        windows = dataset.windows(dataset.with_made_up(next(batches), _MADE_UP / steps, random), random)
         # Each distinct turn is encoded once, however many windows hold it.
         turns, indices = np.unique(windows.turns, return_inverse=True)
         last = indices[:, -1]
@@ -43,7 +47,7 @@ def fit_head(
         losses = []
         for name, encoder in trainable.items():
             rows = dataset.with_typos(name, turns)
-            synthetic, targets = teacher.sample(len(last), random) if teacher else ([], None)
+            synthetic, targets = teacher.sample(effort.batch_size, random) if teacher else ([], None)
             encoded = encode(encoder, rows + synthetic)
             vectors[name] = encoded[: len(rows)]
             if teacher and targets is not None:
@@ -56,9 +60,8 @@ def fit_head(
             # BERT was fine-tuned on these rows, so this loss is too easy to be backpropagated into the first pass.
             bert, rmcnn = take(vectors[BERT_GRAPH], last), take(vectors[RMCNN_GRAPH], last)
             logits = fusion.classify(bert, rmcnn.detach(), state.detach())
-            losses.append(masked_cross_entropy(logits, batch.last_labels))
+            losses.append(fusion.classifier.loss(logits, batch))
         return sum(losses, head_loss)
 
-    steps = effort.steps(len(dataset))
     stage = " and ".join([*(name.upper() for name in trainable), "the head"])
     minimise(loss, efforts, steps, reporter.track(range(steps), f"Training {stage}"))

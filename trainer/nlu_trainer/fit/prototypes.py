@@ -1,6 +1,7 @@
 """The third stage: summarises each intent's training embeddings in a few prototypes, by k-means."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -20,10 +21,9 @@ _MAX_CLUSTERED = 2_000
 _MEAN_WEIGHT = 1.0
 
 
-def prototypes_per_label(labels: Array) -> int:
-    """How many prototypes each label gets, so that all together stay near the budget."""
-    counts = np.bincount(labels)
-    return int(min(counts.max(), max(_MIN_PER_INTENT, _BUDGET // len(counts))))
+def prototypes_per_label(counts: Sequence[int]) -> int:
+    """How many prototypes each label gets, given its number of examples, so that all stay near the budget."""
+    return min(max(counts), max(_MIN_PER_INTENT, _BUDGET // len(counts)))
 
 
 def fit_prototypes(prototypes: Prototypes, vectors: Tensor, labels: Array, seed: int) -> None:

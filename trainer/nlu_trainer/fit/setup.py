@@ -16,6 +16,7 @@ from nlu_trainer.device import choose_device, make_deterministic
 from nlu_trainer.fit.added_tokens import add_tokens, embed_added_tokens
 from nlu_trainer.fit.pretrained import can_read, load_tokenizer, load_transformer
 from nlu_trainer.network.model import Architecture, Network
+from nlu_trainer.network.token_table import round_table
 from nlu_trainer.progress import Reporter
 from nlu_trainer.recipe import MULTILINGUAL_ENCODER, PRESETS, Recipe
 
@@ -53,9 +54,9 @@ class TrainingSetup:
         self.tokenizers = {name: correcting[tokenizer] for name, tokenizer in self.tokenizers.items()}
         reads_history = label_space.has_context and recipe.head.kind != "dense"
         if reads_history and not recipe.closed_set:
-            # Typos and adversarial training teach an encoder to ignore noise. In a dialogue, where a name can be a
-            # whole turn, gibberish would then pass for an in-scope reply.
-            recipe = replace(recipe, noise=replace(recipe.noise, typos=0), bert=replace(recipe.bert, adversarial=0))
+            # Adversarial training teaches an encoder to ignore noise. In a dialogue, where a name can be a whole turn,
+            # gibberish would then pass for an in-scope reply.
+            recipe = replace(recipe, bert=replace(recipe.bert, adversarial=0))
         self.recipe = recipe if reads_history else replace(recipe, head=replace(recipe.head, window=1))
 
     def build_network(self, prototypes: int) -> Network:
@@ -67,8 +68,11 @@ class TrainingSetup:
             embed_added_tokens(transformer, self._pretrained_tokenizer, self._added_tokens)
         if table is None and BERT_GRAPH not in recipe.encoders and transformer:
             table = transformer.get_input_embeddings().weight.data
+            round_table(table)
         shape = None if table is None else (table.shape[0], table.shape[1])
-        architecture = Architecture(len(label_space.intents), len(label_space.roles), prototypes, recipe, shape)
+        architecture = Architecture(
+            len(label_space.intents), len(label_space.roles), prototypes, recipe, shape, recipe.has_none_class
+        )
         network = Network(transformer, architecture)
         if network.rmcnn and table is not None:
             settings = recipe.rmcnn

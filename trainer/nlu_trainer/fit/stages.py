@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from nlu_data.turns import Conversation
-from nlu_server.model.graphs import BERT_GRAPH
+from nlu_data.turns import Conversation, count_intents
+from nlu_server.model.graphs import BERT_GRAPH, Array
 from nlu_trainer.data.augment import names_as_examples
 from nlu_trainer.data.dataset import TrainingSet
+from nlu_trainer.data.made_up import MadeUp
+from nlu_trainer.data.made_up.kinds import make_up_examples
 from nlu_trainer.data.token_augment import TokenAugmenter
 from nlu_trainer.fit.distillation import Teacher
 from nlu_trainer.fit.embedding import encode_all
@@ -22,13 +24,31 @@ from nlu_trainer.progress import Reporter
 def fit(conversations: Sequence[Conversation], setup: TrainingSetup, reporter: Reporter) -> Network:
     """Train the encoders, then the heads, and then fit the prototypes."""
     conversations = [*conversations, *names_as_examples(conversations, setup.recipe.name_examples_below)]
-    dataset = TrainingSet(conversations, setup.label_space, setup.tokenizers, setup.recipe)
-    network = setup.build_network(prototypes_per_label(dataset.labels))
+    network = setup.build_network(prototypes_per_label(list(count_intents(conversations).values())))
+    made_up = _make_up_examples(network, conversations, setup, reporter)
+    dataset = TrainingSet(conversations, setup.label_space, setup.tokenizers, setup.recipe, made_up)
     trained, teacher = _fit_encoders(network, dataset, setup, reporter)
     frozen = {name: encode_all(network.encoders[name], dataset.ids[name], reporter, name) for name in trained}
     fit_head(network, dataset, frozen, teacher, reporter)
     _fit_all_prototypes(network, dataset, frozen, reporter)
     return network
+
+
+def _make_up_examples(
+    network: Network, conversations: Sequence[Conversation], setup: TrainingSetup, reporter: Reporter
+) -> list[list[MadeUp]]:
+    """It takes a pretrained encoder to tell which of them would contradict the data."""
+    bert = network.bert
+    if not (bert and network.architecture.none_class and setup.recipe.counter_examples):
+        return []
+
+    def embed(texts: Sequence[str]) -> Array:
+        return encode_all(bert, setup.tokenizers[BERT_GRAPH].ids(texts), Reporter(quiet=True), BERT_GRAPH).cpu().numpy()
+
+    made = make_up_examples(conversations, embed, setup.lexicon, setup.is_english, setup.recipe.seed)
+    count = len({each.turn for kind in made for each in kind})
+    reporter.say(f"Adding {count:,} made-up examples, such as hesitations and talk about other things.")
+    return made
 
 
 def _fit_encoders(
@@ -42,7 +62,7 @@ def _fit_encoders(
         return list(network.encoders), None
     if recipe.triplets.sampling == "none" or bert is None:
         return [], None
-    texts, tokenizer = dataset.ids[BERT_GRAPH], setup.tokenizers[BERT_GRAPH]
+    texts, tokenizer = dataset.own_ids(BERT_GRAPH), setup.tokenizers[BERT_GRAPH]
     augmenter = TokenAugmenter(texts, tokenizer, bert.table, recipe.seed, dialogues=dataset.window > 1)
     centres = fit_bert(network, bert, dataset, augmenter, reporter)
     can_distil = network.rmcnn and recipe.shares_table and network.rmcnn.size == bert.size
@@ -51,11 +71,11 @@ def _fit_encoders(
 
 def _fit_all_prototypes(network: Network, dataset: TrainingSet, frozen: dict[str, Tensor], reporter: Reporter) -> None:
     """Each head gets prototypes in the embedding space that it reads."""
-    examples = {name: embeddings[dataset.turns] for name, embeddings in frozen.items()}
+    examples = {name: embeddings[dataset.typical_turns] for name, embeddings in frozen.items()}
     for name in network.encoders.keys() - examples.keys():
-        rows = [dataset.ids[name][turn] for turn in dataset.turns]
+        rows = [dataset.ids[name][turn] for turn in dataset.typical_turns]
         examples[name] = encode_all(network.encoders[name], rows, reporter, name)
     seed = network.recipe.seed
-    fit_prototypes(network.context.prototypes, network.turn_vectors(examples), dataset.labels, seed)
+    fit_prototypes(network.context.prototypes, network.turn_vectors(examples), dataset.typical_labels, seed)
     if network.fusion:
-        fit_prototypes(network.fusion.prototypes, examples[BERT_GRAPH], dataset.labels, seed)
+        fit_prototypes(network.fusion.prototypes, examples[BERT_GRAPH], dataset.typical_labels, seed)

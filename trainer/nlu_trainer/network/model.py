@@ -33,6 +33,8 @@ class Architecture:
     recipe: Recipe
     # The shape of the RMCNN's token embedding matrix, or None if it shares BERT's.
     table: tuple[int, int] | None = None
+    # Whether the heads' logits end with a class for none of the intents. Only the `context` kind can have one.
+    none_class: bool = False
 
 
 class Network(nn.Module):
@@ -50,10 +52,11 @@ class Network(nn.Module):
         elif self.bert and recipe.shares_table:
             self.rmcnn = Rmcnn(self.bert.table, recipe.rmcnn, self.bert.size)
         self.turn_size = sum(encoder.size for encoder in self.on_every_turn.values())
-        self.context = _HEADS[recipe.head.kind](self.turn_size, intents, architecture.roles, prototypes, recipe.head)
+        shape, none = (self.turn_size, intents, architecture.roles, prototypes, recipe.head), architecture.none_class
+        self.context = ContextHead(*shape, none) if none else _HEADS[recipe.head.kind](*shape)
         self.fusion = None
         if self.bert and recipe.has_fusion:
-            self.fusion = FusionHead(self.turn_size, self.bert.size, intents, prototypes, recipe.head)
+            self.fusion = FusionHead(self.turn_size, self.bert.size, intents, prototypes, recipe.head, none)
 
     @property
     def recipe(self) -> Recipe:

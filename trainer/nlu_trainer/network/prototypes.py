@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 
 class Prototypes(nn.Module):
@@ -24,8 +24,9 @@ class Prototypes(nn.Module):
         """The cosine to the nearest prototype of each label."""
         return (normalize(vector, dim=1) @ self.vectors.t()).reshape(-1, self.labels, self.per_label).amax(2)
 
-    def votes(self, cosines: Tensor) -> Tensor:
-        return self.vote * cosines[:, :-1]
+    def with_votes(self, logits: Tensor, cosines: Tensor) -> Tensor:
+        """Add each intent's cosine to its logit. A class for none of them gets no vote."""
+        return logits + pad(self.vote * cosines[:, :-1], [0, 1])[:, : logits.shape[1]]
 
     def forward(self, cosines: Tensor, expected: Tensor) -> Tensor:
         """Return the nearness: the best in-scope cosine, less any lead that an out-of-scope prototype has over it.

@@ -32,6 +32,8 @@ class HeadBatch(NamedTuple):
     speakers: Tensor
     roles: Tensor
     labels: Tensor
-    # [batch]: the label of each window's last turn, and whether the turns before it are its own and not borrowed.
+    # [batch]: the label of each window's last turn, whether it is of the class for none of the intents, and whether
+    # the turns before it are its own and not borrowed.
     last_labels: Tensor
+    means_none: Tensor
     has_own_history: Tensor

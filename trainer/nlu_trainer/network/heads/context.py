@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize, pad
 
 from nlu_trainer.network.heads import HeadBatch
 from nlu_trainer.network.losses import NO_LABEL, masked_cross_entropy
@@ -13,6 +13,8 @@ from nlu_trainer.recipe import HeadSettings
 _RELATIVE_SPEAKERS = 5
 # The weight of the auxiliary loss, which predicts a turn's intent from the turns before it.
 _EXPECTATION_WEIGHT = 0.3
+# The weight of the loss of the class for none of the intents, which has no centre to start from.
+_NONE_WEIGHT = 4.0
 
 
 class ContextHead(nn.Module):
@@ -22,23 +24,27 @@ class ContextHead(nn.Module):
     intent was expected from the earlier turns alone.
     """
 
-    def __init__(self, vector_size: int, intents: int, roles: int, prototypes: int, settings: HeadSettings) -> None:
+    def __init__(
+        self, vector_size: int, intents: int, roles: int, prototypes: int, settings: HeadSettings, none: bool = False
+    ) -> None:
+        """With `none`, the logits end with the log-odds that the turn means none of the intents."""
         super().__init__()
+        self.intents = intents
         self.context = ContextGru(vector_size, roles, settings.context_size)
-        self.classifier = Classifier(vector_size, vector_size, settings.context_size, settings.size, intents)
+        self.classifier = Classifier(vector_size, vector_size, settings.context_size, settings.size, intents, none)
         self.expectation = nn.Linear(settings.context_size, intents)
         self.prototypes = Prototypes(intents, prototypes, vector_size)
 
     def forward(self, vectors: Tensor, speakers: Tensor, roles: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         vector, state, before = self.context(vectors, speakers, roles)
         cosines = self.prototypes.cosines(vector)
-        logits = self.classifier(vector, vector, state) + self.prototypes.votes(cosines)
+        logits = self.prototypes.with_votes(self.classifier(vector, vector, state), cosines)
         has_history = (speakers > 0).long().sum(1, keepdim=True) > 1
         # A question has a few likely answers, such as yes, no and a correction, so a probability of 1/4 counts in full.
         expected = (4 * self.expectation(before).softmax(1)).clamp(max=1) * has_history
         return (
             logits,
-            self.prototypes(cosines, expected * logits.softmax(1)),
+            self.prototypes(cosines, expected * logits[:, : self.intents].softmax(1)),
             torch.cat([vector, state, logits, expected], dim=1),
         )
 
@@ -47,7 +53,7 @@ class ContextHead(nn.Module):
         vector, state, before = self.context(batch.vectors, batch.speakers, batch.roles)
         next_intents = batch.last_labels.masked_fill(~batch.has_own_history, NO_LABEL)
         auxiliary = masked_cross_entropy(self.expectation(before), next_intents)
-        main = masked_cross_entropy(self.classifier(vector, vector, state), batch.last_labels)
+        main = self.classifier.loss(self.classifier(vector, vector, state), batch)
         return main + _EXPECTATION_WEIGHT * auxiliary, state
 
 
@@ -57,12 +63,13 @@ class FusionHead(nn.Module):
     share: Tensor
 
     def __init__(
-        self, rmcnn_size: int, vector_size: int, intents: int, prototypes: int, settings: HeadSettings
+        self, rmcnn_size: int, vector_size: int, intents: int, prototypes: int, settings: HeadSettings, none: bool
     ) -> None:
         super().__init__()
-        self.parts = [rmcnn_size, settings.context_size, intents, intents]
+        self.intents = intents
+        self.parts = [rmcnn_size, settings.context_size, intents + none, intents]
         self.classifier = Classifier(
-            vector_size, vector_size + rmcnn_size, settings.context_size, settings.size, intents
+            vector_size, vector_size + rmcnn_size, settings.context_size, settings.size, intents, none
         )
         self.prototypes = Prototypes(intents, prototypes, vector_size)
         # This head's weight in the blend. Calibration fits it, because only held-out data shows which head to trust.
@@ -76,8 +83,8 @@ class FusionHead(nn.Module):
         rmcnn, context, first_logits, expected = state.split(self.parts, dim=1)
         logits = self.share * self.classify(vector, rmcnn, context) + (1 - self.share) * first_logits
         cosines = self.prototypes.cosines(vector)
-        logits = logits + self.prototypes.votes(cosines)
-        return logits, self.prototypes(cosines, expected * logits.softmax(1))
+        logits = self.prototypes.with_votes(logits, cosines)
+        return logits, self.prototypes(cosines, expected * logits[:, : self.intents].softmax(1))
 
 
 class ContextGru(nn.Module):
@@ -106,16 +113,23 @@ class ContextGru(nn.Module):
 
 
 class Classifier(nn.Module):
-    """A cosine classifier with one centre for each intent, plus a residual from the context that starts at zero."""
+    """A cosine classifier with one centre for each intent, plus a residual from the context that starts at zero.
 
-    def __init__(self, vector_size: int, feature_size: int, context_size: int, size: int, intents: int) -> None:
+    The class for none of the intents has no centre, since its turns have nothing in common. Its logit is the log-odds
+    against all intents together, so learning it does not change their order.
+    """
+
+    def __init__(
+        self, vector_size: int, feature_size: int, context_size: int, size: int, intents: int, none: bool
+    ) -> None:
         super().__init__()
+        self.none = int(none)
         self.scale = 16.0
         self.centres = nn.Parameter(torch.randn(intents, vector_size))
         self.words = nn.Linear(feature_size, size)
         self.context = nn.Linear(context_size, size)
         self.dropout = nn.Dropout(0.15)
-        self.correction = nn.Linear(2 * size, intents)
+        self.correction = nn.Linear(2 * size, intents + none)
         nn.init.normal_(self.words.weight, std=0.5)
         nn.init.zeros_(self.correction.weight)
         nn.init.zeros_(self.correction.bias)
@@ -123,9 +137,15 @@ class Classifier(nn.Module):
     def cosines(self, vector: Tensor) -> Tensor:
         return normalize(vector, dim=1) @ normalize(self.centres, dim=1).t()
 
+    def loss(self, logits: Tensor, batch: HeadBatch) -> Tensor:
+        loss = masked_cross_entropy(logits[:, : len(self.centres)], batch.last_labels)
+        if self.none:
+            loss = loss + _NONE_WEIGHT * binary_cross_entropy_with_logits(logits[:, -1], batch.means_none.float())
+        return loss
+
     def forward(self, vector: Tensor, features: Tensor, state: Tensor) -> Tensor:
         words, context = self.words(features), self.context(state)
         # The product lets "yes" mean one thing after one question and another thing after another.
         joint = torch.cat([(words + context).relu(), words * context.tanh()], dim=1)
-        logits: Tensor = self.scale * self.cosines(vector) + self.correction(self.dropout(joint))
+        logits: Tensor = pad(self.scale * self.cosines(vector), [0, self.none]) + self.correction(self.dropout(joint))
         return logits

@@ -1,0 +1,53 @@
+"""Learns the cascade's gate: a logistic regression for each way in which BERT may answer otherwise."""
+
+import numpy as np
+
+from nlu_server.model.decision import IntentSelector, Scores
+from nlu_server.model.graphs import Array
+from nlu_server.model.manifest import Logistic, Manifest
+from nlu_trainer.calibration.logistic import fit_logistic
+
+# What the cascade may give up against BERT on every turn, as a share of validation turns: the expected accuracy of the
+# best intent, and turns that only the first head rejects.
+_TOLERATED_LOSS, _TOLERATED_REJECTION = 0.001, 0.002
+# The share of the turns that BERT rejects to which the first head may give an intent.
+_TOLERATED_ACCEPTANCE = 0.01
+# With this many validation rows, half of the turns go to BERT regardless. With fewer, more do.
+_PRIOR_ROWS = 50
+
+
+def fit_gate(manifest: Manifest, first: Scores, fused: Scores, is_validation: Array) -> tuple[Logistic, ...]:
+    """The rows are validation turns, and harder ones made from them, since the heads seldom differ on the former."""
+    features = IntentSelector(manifest).gate_features(first)
+    rows = is_validation.sum()
+
+    def regression(differs: Array, *budgets: tuple[Array, Array, float]) -> Logistic:
+        """Each budget is some rows, each row's loss if it skips BERT, and the mean loss to tolerate among them."""
+        model = fit_logistic(features, differs)
+        log_odds = features @ model.weights + model.bias
+        bars = [_highest_bar(log_odds[among], losses[among], tolerated) for among, losses, tolerated in budgets]
+        # A small sample cannot show that losses are rare.
+        bars.append(np.quantile(log_odds[is_validation], rows / (rows + _PRIOR_ROWS)))
+        return Logistic(weights=model.weights, bias=model.bias - float(min(bars)))
+
+    best = first.probabilities.argmax(axis=1)
+    # The accuracy that the fusion head expects the first head's choice to cost is far less noisy than its mistakes.
+    agreement = fused.probabilities[np.arange(len(best)), best]
+    losses = fused.probabilities.max(axis=1) - agreement
+    other_intent = regression(1 - agreement, (is_validation, losses, _TOLERATED_LOSS))
+    if manifest.scope_threshold is None:
+        return (other_intent,)
+    rejects, bert_rejects = first.scope < manifest.scope_threshold, fused.scope < manifest.scope_threshold
+    other_scope = regression(
+        rejects != bert_rejects,
+        (bert_rejects, ~rejects, _TOLERATED_ACCEPTANCE),
+        (is_validation, rejects & ~bert_rejects, _TOLERATED_REJECTION),
+    )
+    return other_intent, other_scope
+
+
+def _highest_bar(log_odds: Array, losses: Array, tolerated: float) -> float:
+    """The log-odds at which the rows below would lose more than `tolerated`, on average over all rows."""
+    order = log_odds.argsort(kind="stable")
+    over = log_odds[order][losses[order].cumsum() > tolerated * len(losses)]
+    return float(over[0]) - 1e-6 if len(over) else np.inf
