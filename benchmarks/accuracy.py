@@ -1,9 +1,10 @@
 """Fills the tables of docs/accuracy.md: python -m benchmarks.accuracy DATA [--only 'fast/*']"""
 
 import sys
+from collections.abc import Sequence
 
 from benchmarks.behaviour.cases import behaviour_table
-from benchmarks.trials.accuracy import DETAILED, PEERS, ROWS, trials
+from benchmarks.trials.accuracy import DETAILED, GATE_FIGURES, NEAR_MISSES, PEERS, ROWS, trials
 from benchmarks.trials.results import NOT_RUN, Results, percent, table
 from benchmarks.trials.trial import main
 
@@ -13,8 +14,18 @@ _DETAILS = {
     "stripped": "Lower case, no punctuation",
     "typo": "One random typo per turn",
     "partial": "First half of the words",
-    "calibration": "Calibration error",
-    "partial_calibration": "Calibration error, first half",
+    "calibration": "Calibration error of the ranking",
+    "interim_calibration": "Calibration error of interim confidence, first half",
+}
+_SCOPE = {
+    "accuracy": "All turns right",
+    "out_of_scope_recall": "Out-of-scope turns rejected",
+    "in_scope_rejected_share": "In-scope turns rejected",
+    "sure_precision": "Right, of intents given at 0.9 or more",
+    "sure_share": "In-scope turns that reach 0.9",
+    "expected_calibration_error": "Calibration error of confidence",
+    "out_of_scope_auroc": "AUROC of the scope score",
+    "bert_share": "Sent to BERT",
 }
 _CONTEXT = {
     "changes": "Turns where the intent changes",
@@ -27,14 +38,8 @@ _CONTEXT = {
 def tables(results: Results) -> dict[str, str]:
     return {
         "accuracy": _accuracy(results),
-        "details": table(
-            ["", *DETAILED],
-            (
-                [title, *(_cell(results, f"fast/{corpus}", figure) for corpus in DETAILED)]
-                for figure, title in _DETAILS.items()
-            ),
-        ),
-        "scope": _out_of_scope(results),
+        "details": _figures(results, DETAILED, _DETAILS),
+        "scope": _figures(results, [row.name for row in (*NEAR_MISSES, *ROWS) if row.open_set], _SCOPE),
         "behaviour": behaviour_table(results),
         "context": table(
             ["sgd", "Accuracy"], ([title, percent(results, "fast/sgd", figure)] for figure, title in _CONTEXT.items())
@@ -58,15 +63,9 @@ def _accuracy(results: Results) -> str:
     return table(["Corpus", "`fast`", "`accurate`", *PEERS.values(), "Best published", "Sent to BERT"], rows)
 
 
-def _out_of_scope(results: Results) -> str:
-    figures = "out_of_scope_recall", "in_scope_rejected_share", "out_of_scope_auroc"
-    rows = (
-        [f"{row.name}, `{preset}`", *(_cell(results, f"{preset}/{row.name}", figure) for figure in figures)]
-        for row in ROWS
-        for preset in ("fast", "accurate")
-        if results.get(f"{preset}/{row.name}", {}).get("out_of_scope_auroc") is not None
-    )
-    return table(["Model", "Out-of-scope rejected", "In-scope rejected", "AUROC"], rows)
+def _figures(results: Results, corpora: Sequence[str], titles: dict[str, str]) -> str:
+    rows = ([title, *(_cell(results, f"fast/{name}", figure) for name in corpora)] for figure, title in titles.items())
+    return table(["", *corpora], rows)
 
 
 def _checks(results: Results) -> str:
@@ -75,21 +74,20 @@ def _checks(results: Results) -> str:
     def worst(shares: list[float]) -> str:
         return f"{100 * max(shares):.1f}" if shares else NOT_RUN
 
-    def gains(figure: str) -> list[float]:
-        return [each[figure] - each[_TOP] for each in results.values() if figure in each]
-
-    accepted = [each["let_through"] for each in results.values() if each.get("let_through") is not None]
+    losses = [each.get("gate_losses", {}) for each in results.values()]
+    top, served, recall = (worst([each[name] for each in losses if name in each]) for name in GATE_FIGURES)
+    overlap = worst([each[_TOP] - each["without_overlap"] for each in results.values() if "without_overlap" in each])
     return (
-        f"The cascade loses at most {worst(gains('without_gate'))} points against BERT on every turn, and accepts at "
-        f"most {worst(accepted)}% of the turns that BERT\nwould reject. Removing test texts that also occur in "
-        f"training lowers a score by at most {worst([-gain for gain in gains('without_overlap')])} points."
+        f"Against BERT on every turn, the cascade loses at most {top} points by the top-ranked intent, {served} as "
+        f"served, and {recall} of\nout-of-scope recall. Removing test texts that also occur in training lowers a score "
+        f"by at most {overlap} points."
     )
 
 
 def _cell(results: Results, trial: str, figure: str) -> str:
     """Calibration errors and AUROC are written as fractions, and everything else as a percentage."""
     value = results.get(trial, {}).get(figure)
-    if value is not None and figure.endswith(("calibration", "auroc")):
+    if value is not None and ("calibration" in figure or "auroc" in figure):
         return f"{value:.3f}"
     return percent(results, trial, figure)
 

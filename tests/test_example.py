@@ -5,7 +5,6 @@ import re
 import string
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 
@@ -21,9 +20,18 @@ def pipeline(example_model):
     return Pipeline.load(example_model)
 
 
-def answer(pipeline, question, reply):
+def label(pipeline, question, reply, **fields):
     before = [Turn(text=question, speaker="bot")] if question else []
-    return pipeline.label([[*before, Turn(text=reply, speaker="user")]])[0].intent
+    return pipeline.label([[*before, Turn(text=reply, speaker="user", **fields)]])[0]
+
+
+def answer(pipeline, question, reply):
+    return label(pipeline, question, reply).intent
+
+
+def acted_on(pipeline, question, replies):
+    labels = {reply: label(pipeline, question, reply) for reply in replies}
+    return [reply for reply, each in labels.items() if each.intent != OUT_OF_SCOPE and each.confidence >= 0.5]
 
 
 def test_the_demo_prints_the_conversation_and_labels_that_the_readme_shows(example_model):
@@ -63,8 +71,46 @@ def test_other_topics_are_out_of_scope_whatever_was_asked(pipeline, question):
     assert [answer(pipeline, question, text) for text in texts].count(OUT_OF_SCOPE) >= 4
 
 
-def test_nonsense_is_often_rejected_and_otherwise_taken_for_a_name_and_not_a_request(pipeline):
+def test_nonsense_is_seldom_acted_on(pipeline):
     chance = random.Random(0)
     texts = [" ".join("".join(chance.choices(string.ascii_lowercase, k=5)) for _ in range(3)) for _ in range(200)]
-    intents = Counter(answer(pipeline, None, text) for text in texts)
-    assert intents[OUT_OF_SCOPE] >= 50 and intents[OUT_OF_SCOPE] + intents["give_name"] >= 180, intents
+    assert len(acted_on(pipeline, None, texts)) <= 40
+
+
+def test_the_models_own_out_of_scope_examples_are_rejected(pipeline, example):
+    assert evaluate(pipeline, example).out_of_scope_recall >= 0.98
+
+
+@pytest.mark.parametrize("question", ["Shall I cancel your table?", "Shall I go ahead and book that?"])
+def test_a_reply_that_answers_nothing_is_not_taken_for_a_yes_or_a_no(pipeline, question):
+    replies = ["hmmmm", "??", "errr", "just a tick", "sorry, come again", "....", "so if I", "ummm well", "wait a sec"]
+    assert len(acted_on(pipeline, question, replies)) <= 1
+
+
+def test_a_negated_request_is_not_the_request_and_a_negative_word_does_not_undo_one(pipeline):
+    refusals = ["do not cancel our table", "I don't want to book anything", "please don't change my reservation"]
+    assert not acted_on(pipeline, None, refusals)
+    assert answer(pipeline, None, "I haven't been before, can I book a table") == "book_table"
+    assert answer(pipeline, None, "we won't make it, please cancel the booking") == "cancel_booking"
+
+
+RAMBLE = (
+    "It has been a very long week at the office and my manager kept adding meetings. "
+    "My sister has just moved abroad, and the dog has been at the vet twice since spring. "
+)
+
+
+@pytest.mark.parametrize("repeats", [1, 8])
+def test_a_request_in_the_middle_of_a_long_turn_is_found_and_talk_alone_is_rejected(pipeline, repeats):
+    talk = RAMBLE * repeats
+    found = label(pipeline, None, f"{talk}I need to cancel my reservation. {talk}")
+    assert (found.intent, found.truncated) == ("cancel_booking", repeats > 1)
+    assert answer(pipeline, None, talk + talk) == OUT_OF_SCOPE
+
+
+def test_confidence_counts_the_chance_of_no_intent_and_of_the_rest_of_an_interim_turn(pipeline):
+    final, interim = (label(pipeline, None, "can I change", interim=flag) for flag in (False, True))
+    assert final.intent == interim.intent and final.ranking == interim.ranking
+    assert interim.confidence < final.confidence
+    typical = label(pipeline, None, "I'd like to book a table")
+    assert 0.8 < typical.confidence < typical.ranking[0][1]

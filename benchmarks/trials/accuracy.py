@@ -15,10 +15,9 @@ from benchmarks.trials.results import Figures
 from benchmarks.trials.trial import Subject, Trial, without_gate
 from nlu_data.results import Result, label_examples
 from nlu_data.scoring import calibration_error, confidence_bins, score
-from nlu_data.turns import OUT_OF_SCOPE, Conversation, Labeller
+from nlu_data.turns import OUT_OF_SCOPE, Conversation, Labeller, Turn
 from nlu_trainer.config import Settings
 from nlu_trainer.data.split import without_copies
-from nlu_trainer.recipe import MULTILINGUAL_ENCODER
 
 
 class Row(NamedTuple):
@@ -30,15 +29,21 @@ class Row(NamedTuple):
     # Whether the `accurate` preset is run too.
     accurate: bool = False
     settings: Settings | None = None
+    english: bool = True
+    # Whether its test file has turns that fit no intent. Its validation file is then not given to training.
+    open_set: bool = False
 
     def has(self, peer: str) -> bool:
         """The frozen encoder is English, and is left out of the dialogue acts."""
-        return peer != "frozen" or not self.settings
+        return peer != "frozen" or (self.english and not self.settings)
 
 
 _ACTS: Settings = {"closed_set": True}
-_MULTILINGUAL: Settings = {"bert": {"name": MULTILINGUAL_ENCODER}}
+# The confidence from which a dialogue manager acts without asking.
+_SURE = 0.9
 _SCORES = (
+    "accuracy",
+    "expected_calibration_error",
     "top_ranked_accuracy",
     "in_scope_accuracy",
     "in_scope_rejected_share",
@@ -47,25 +52,28 @@ _SCORES = (
     "bert_share",
 )
 
+GATE_FIGURES = ("top_ranked_accuracy", "in_scope_accuracy", "out_of_scope_recall")
 PEERS = {"tfidf": "TF-IDF + SVM", "frozen": "Frozen MiniLM"}
 
 ROWS = (
     Row("banking77", "94.8", accurate=True),
     Row("banking77 10-shot", "89.8", accurate=True),
     Row("banking77 5-shot", "84.0", accurate=True),
-    Row("clinc150", "97.8", accurate=True),
+    Row("clinc150", "97.8", accurate=True, open_set=True),
     Row("clinc150 10-shot", "94.8", accurate=True),
     Row("snips", "99.4", accurate=True),
     Row("atis", "98.1", accurate=True),
     Row("facebook_en", "99.3"),
-    Row("facebook_es", "97.7", settings=_MULTILINGUAL),
-    Row("facebook_th", "96.4", settings=_MULTILINGUAL),
-    Row("hint3_sofmattress", "73.6", accurate=True),
+    Row("facebook_es", "97.7", english=False),
+    Row("facebook_th", "96.4", english=False),
+    Row("hint3_sofmattress", "73.6", accurate=True, open_set=True),
     Row("sgd"),
     Row("dailydialog", "87.5", settings=_ACTS),
     Row("mrda", "92.4", settings=_ACTS),
     Row("swda", "85.0", settings=_ACTS),
 )
+# Corpora whose out-of-scope turns are the same business's other intents.
+NEAR_MISSES = (Row("clinc_banking_near", open_set=True), Row("banking77_near", open_set=True))
 # One corpus of each kind is also scored on noisy text.
 DETAILED = ("banking77", "clinc150", "hint3_sofmattress", "sgd", "mrda")
 
@@ -85,14 +93,14 @@ def _trial(row: Row, preset: str) -> Trial:
         (row.settings or {},),
         train_file=f"train_{shots.replace('-', '')}" if shots else "train",
         # With a whole validation file it would no longer be few-shot.
-        validated=not shots,
+        validated=not shots and not row.open_set,
         prepare=in_scope,
     )
 
 
 def trials() -> Sequence[Trial]:
     return [
-        *(_trial(row, "fast") for row in ROWS),
+        *(_trial(row, "fast") for row in (*ROWS, *NEAR_MISSES)),
         *(_trial(row, "accurate") for row in ROWS if row.accurate),
         *(
             replace(_trial(row, "fast"), name=f"{peer}/{row.name}", peer=peer)
@@ -113,9 +121,11 @@ def detailed_scores(subject: Subject) -> Figures:
     pipeline, test = subject.pipeline, subject.test
     figures |= {"calibration": _calibration(results), "stripped": _accuracy(pipeline, distorted(test, stripped))}
     if not pipeline.manifest.uses_context:
-        partial = label_examples(pipeline, distorted(test, first_half)).examples
+        halves = [turns[0] for turns in distorted(test, first_half)]
+        labels = pipeline.label([[Turn(text=half.text, interim=True)] for half in halves])
+        partial = [each._replace(answer=label) for each, label in zip(results, labels, strict=True)]
         figures["typo"] = _accuracy(pipeline, distorted(test, one_typo))
-        figures |= {"partial": _top_ranked(partial), "partial_calibration": _calibration(partial)}
+        figures |= {"partial": _top_ranked(partial), "interim_calibration": calibration_error(confidence_bins(partial))}
     elif pipeline.manifest.context_only_roles:
         changes = [each for each in results if _changes_intent(each)]
         figures["changes"] = _top_ranked(changes)
@@ -129,15 +139,18 @@ def _standard_scores(subject: Subject) -> tuple[Figures, list[Result]]:
     results = label_examples(subject.pipeline, subject.test)
     scores, examples = score(results), results.examples
     figures = {name: getattr(scores, name) for name in _SCORES}
+    sure = [each for each in examples if each.served != OUT_OF_SCOPE and each.label.confidence >= _SURE]
+    figures["sure_precision"] = fmean(each.right for each in sure) if sure else None
+    figures["sure_share"] = sum(each.in_scope for each in sure) / sum(each.in_scope for each in examples)
     # Test texts, or whole dialogues, that are also in the training file could inflate the score.
     unseen = set(map(id, without_copies(subject.test, subject.training)))
     if len(unseen) < 0.99 * len(subject.test):
         figures["without_overlap"] = _top_ranked(each for each in examples if id(each.conversation) in unseen)
     if scores.bert_share < 1:
-        ungated = label_examples(without_gate(subject.pipeline), subject.test).examples
-        pairs = zip(examples, ungated, strict=True)
-        accepted = [gated.served != OUT_OF_SCOPE for gated, bert in pairs if bert.served == OUT_OF_SCOPE]
-        figures |= {"without_gate": _top_ranked(ungated), "let_through": fmean(accepted) if accepted else None}
+        ungated = score(label_examples(without_gate(subject.pipeline), subject.test))
+        figures["gate_losses"] = {
+            name: getattr(ungated, name) - figures[name] for name in GATE_FIGURES if figures[name] is not None
+        }
     return figures, examples
 
 

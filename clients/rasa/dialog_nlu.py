@@ -186,7 +186,9 @@ def _ranking_of(prediction: Json, out_of_scope_intent: str) -> Ranking:
         totals[ranked["intent"].partition(RESPONSE_IDENTIFIER_DELIMITER)[0]] += ranked["confidence"]
     ranking = sorted(((name, min(total, 1.0)) for name, total in totals.items()), key=lambda entry: -entry[1])
     if prediction["intent"] != _OUT_OF_SCOPE:
-        return ranking
+        # The server's ranking supposes that the turn is in scope, and Rasa's thresholds must allow for that doubt too.
+        in_scope = prediction["confidence"] / prediction["ranking"][0]["confidence"]
+        return [(name, confidence * in_scope) for name, confidence in ranking]
     # Sure and well ahead, so that a FallbackClassifier further on does not put a second rejection in front of it.
     doubt = 1 - prediction["confidence"]
     others = [(name, confidence * doubt) for name, confidence in ranking if name != out_of_scope_intent]

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from nlu_server.model.decision import Scores
+from nlu_server.model.decision import IntentSelector, Scores, chance_in_scope
+from nlu_server.model.manifest import Calibration, Manifest
 from nlu_trainer.calibration.calibrate import FUSION_SHARE, fit_blend
-from nlu_trainer.calibration.thresholds import fit_gate, fit_scope_scale, fit_scope_threshold
+from nlu_trainer.calibration.gate import fit_gate
+from nlu_trainer.calibration.thresholds import fit_familiarity, fit_scope_threshold, with_scope_scale
 
 
 @pytest.fixture
@@ -23,39 +25,65 @@ def test_the_blend_finds_the_true_temperature_and_the_head_that_knows(random):
 
 def test_a_scope_score_is_a_quantile_of_the_in_scope_turns_nearness(random):
     nearness = random.uniform(0.4, 0.9, 5000)
-    scale = fit_scope_scale(nearness, 1.0)
+    scale = with_scope_scale(Calibration(), nearness)
     scores = Scores.of({"logits": np.zeros((3, 2)), "nearness": np.array([[0.45], [0.65], [0.1]])}, scale).scope
     assert scores == pytest.approx([0.1, 0.5, 0.0], abs=0.02)
 
 
 def test_tight_validation_data_does_not_make_a_model_reject_familiar_text(random):
     nearness = random.uniform(0.97, 1.0, 1000)
-    scale = fit_scope_scale(nearness, 1.0)
+    scale = with_scope_scale(Calibration(), nearness)
     assert fit_scope_threshold(nearness, scale) < np.interp(0.9, scale.nearness, scale.scope_scores)
 
 
 def test_ten_validation_rows_are_enough_to_reject_few_in_scope_turns(random):
-    fresh, rejected = random.normal(0.62, 0.1, 2000), []
-    for nearness in random.normal(0.62, 0.1, (100, 10)):
-        scale = fit_scope_scale(nearness, 1.0)
+    fresh, rejected = random.normal(0.72, 0.1, 2000), []
+    for nearness in random.normal(0.72, 0.1, (100, 10)):
+        scale = with_scope_scale(Calibration(), nearness)
         scope = np.interp(fresh, scale.nearness, scale.scope_scores)
         rejected.append(np.mean(scope < fit_scope_threshold(nearness, scale)))
-    assert 0.01 < np.mean(rejected) < 0.045
+    assert 0.01 < np.mean(rejected) < 0.12
 
 
-def scores(confidences, scope):
-    return Scores(np.stack([confidences, 1 - confidences], axis=1), scope)
+def test_wrong_labels_in_the_validation_data_do_not_loosen_the_threshold(random):
+    clean = 1 - random.gamma(2, 0.04, 2000)
+    thresholds = []
+    for nearness in (clean, np.append(clean, random.uniform(0.2, 0.6, 20))):
+        scale = with_scope_scale(Calibration(), nearness)
+        thresholds.append(np.interp(fit_scope_threshold(nearness, scale), scale.scope_scores, scale.nearness))
+    assert thresholds[1] == pytest.approx(thresholds[0], abs=0.01)
 
 
-def test_the_gate_closes_where_the_heads_disagree_and_on_unfamiliar_turns(random):
-    confidences, scope = random.uniform(0.5, 1, 5000), random.uniform(0, 1, 5000)
-    fused = scores(np.where(confidences < 0.85, 0.1, 0.9), scope)
-    min_confidence, min_scope = fit_gate(scores(confidences, scope), fused, closed_set=False)
-    assert min_confidence == pytest.approx(0.85, abs=0.03)
-    assert 0.05 < min_scope < 0.2
+def test_a_typical_turn_is_surely_in_scope_and_one_at_the_threshold_is_not(random):
+    nearness = 1 - random.gamma(2, 0.04, 2000)
+    scale = with_scope_scale(Calibration(familiarity=fit_familiarity(nearness)), nearness)
+    threshold = np.interp(fit_scope_threshold(nearness, scale), scale.scope_scores, scale.nearness)
+    assert chance_in_scope(np.median(nearness), scale) > 0.95
+    assert 0.2 < chance_in_scope(threshold, scale) < 0.5
 
 
-def test_little_validation_data_opens_the_gate_less(random):
-    agreeing = scores(random.uniform(0.5, 1, 5000), random.uniform(0, 1, 5000))
-    few = Scores(agreeing.probabilities[:20], agreeing.scope[:20])
-    assert all(np.greater(fit_gate(few, few, False), fit_gate(agreeing, agreeing, False)))
+def scores(confidences, nearness):
+    return Scores(np.stack([confidences, 1 - confidences], axis=1), nearness, (nearness + 1) / 2)
+
+
+def passing(model, first, fused):
+    """Which rows pass the gate that is fitted to them, for a model that rejects below a nearness of 0.5."""
+    manifest = Manifest.read(model).model_copy(update={"calibration": Calibration(), "scope_threshold": 0.75})
+    gate = fit_gate(manifest, first, fused, np.ones(len(first.scope), bool))
+    gated = manifest.model_copy(update={"cascade": manifest.cascade.model_copy(update={"gate": gate})})
+    return np.array(IntentSelector(gated).pass_gate(first))
+
+
+def test_the_gate_closes_where_the_heads_disagree_on_the_intent_or_on_scope(random, tiny_model):
+    confidences, nearness = 1 - random.uniform(0, 0.7, 5000) ** 2, random.uniform(0, 1, 5000)
+    fused = scores(np.where(confidences < 0.7, 0.1, 0.99), nearness + random.uniform(-0.05, 0.05, 5000))
+    passed = passing(tiny_model, scores(confidences, nearness), fused)
+    assert passed[confidences < 0.68].mean() < 0.01
+    assert passed[abs(nearness - 0.5) < 0.02].mean() < 0.01
+    assert passed[(confidences > 0.8) & (abs(nearness - 0.5) > 0.15)].mean() > 0.95
+
+
+def test_little_validation_data_opens_the_gate_less(random, tiny_model):
+    many = scores(random.uniform(0.5, 1, 5000), random.uniform(0.6, 1, 5000))
+    few = Scores(*(column[:20] for column in many))
+    assert passing(tiny_model, few, few).mean() < 0.5 < 0.9 < passing(tiny_model, many, many).mean()

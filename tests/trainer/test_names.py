@@ -8,9 +8,10 @@ def replies(question, texts, intent):
     return [[Example(question, "bot", None), Example(text, "user", intent)] for text in texts]
 
 
-def test_only_replies_that_give_a_name_are_copied_with_the_lexicons_names():
+def test_only_replies_that_give_a_name_are_copied_with_other_names():
     data = replies("Who is it?", [*NAMES, "It is Anna"], "name") + replies("Hello", ["Hi", "Hi Anna", "Ciao"], "greet")
     data += [[Example(f"ring {name}", "", "call")] for name in NAMES]
-    copies = set(map(tuple, with_other_names(data, ["thank", "Thanh"], seed=0)))
-    assert copies == set(map(tuple, replies("Who is it?", ["Thanh", "It is Thanh"], "name")))
-    assert not with_other_names(data, [], seed=0)
+    copies = with_other_names(data, ["thank", "Thanh"], seed=0)
+    assert {(question.text, reply.intent) for question, reply in copies} == {("Who is it?", "name")}
+    names = {reply.text.removeprefix("It is ") for _, reply in copies}
+    assert "Thanh" in names and len(names) > 100 and all(map(str.istitle, names))

@@ -155,4 +155,4 @@ def test_the_working_directory_is_refused_as_a_model_folder(tmp_path, quick, mon
 def test_without_the_cascade_bert_reads_every_turn(tmp_path, example, tiny_encoder):
     trained = train(example, tmp_path / "model", tiny_recipe(tiny_encoder, steps=100, cascade=False))
     assert trained.validation.bert_share == 1
-    assert trained.manifest.cascade.min_confidence is None
+    assert trained.manifest.cascade.gate == ()

@@ -83,12 +83,13 @@ class Prediction:
 
     Attributes:
         intent: A trained intent, `OUT_OF_SCOPE`, or None for a turn that is context only.
-        confidence: From 0 to 1, the chance that `intent` is right among the trained intents. For `OUT_OF_SCOPE` it
-            starts at a third, and grows with the turn's distance past the threshold.
-        ranking: The likeliest trained intents, best first. `allowed_intents` does not change it.
+        confidence: From 0 to 1, the chance that `intent` is the right answer, counting the chance that the turn fits
+            no intent and, for an interim turn, that the rest will change it.
+        ranking: The likeliest trained intents, best first, supposing that the turn is in scope. `allowed_intents`
+            does not change it.
         scope_score: From 0 to 1. The higher it is, the more surely the turn is in scope.
         used_bert: Whether BERT read the turn.
-        truncated: Whether the text was longer than the model reads, so that its middle was left out.
+        truncated: Whether the text was longer than the model reads at once.
         unknown_speaker: Whether the model knows roles and the speaker is not one of them.
         model_version: The model that answered, such as "3f9a1c07be52_9c01d2".
         conversation_id: The turn's conversation.

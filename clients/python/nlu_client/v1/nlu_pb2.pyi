@@ -159,7 +159,7 @@ class RankedIntent(_message.Message):
     intent: _builtins.str
     """A trained intent."""
     confidence: _builtins.float
-    """From 0 to 1."""
+    """From 0 to 1: its probability if the turn is in scope."""
     def __init__(
         self,
         *,
@@ -202,13 +202,13 @@ class Prediction(_message.Message):
     intent: _builtins.str
     """A trained intent, or "out_of_scope". Empty for a turn that is context only."""
     confidence: _builtins.float
-    """From 0 to 1: the chance that `intent` is right among the trained intents. For "out_of_scope" it is not a
-    probability: it rises from 1/3 at the threshold to 1.
+    """From 0 to 1: the chance that `intent` is the right answer, counting the chance that the turn fits no intent and,
+    for an interim turn, that the rest will change it. A model trained by release 0.1.0 counts neither.
     """
     interim: _builtins.bool
     """As sent."""
     truncated: _builtins.bool
-    """The text was longer than the model reads, and its middle was left out."""
+    """The text was longer than the model reads at once."""
     model_version: _builtins.str
     """The model that gave this prediction."""
     scope_score: _builtins.float
