@@ -14,7 +14,7 @@ from nlu_server.model.decision import IntentSelector, Scores
 from nlu_server.model.digests import checked
 from nlu_server.model.encoders import Encoders
 from nlu_server.model.graphs import BERT_GRAPH, FUSION_GRAPH, MAX_BATCH, Array, Backend, Tensors, concatenate
-from nlu_server.model.manifest import Manifest
+from nlu_server.model.manifest import Calibration, Manifest
 from nlu_server.model.passages import is_long, passages
 from nlu_server.model.tokenizer import TextTokenizer
 
@@ -22,6 +22,8 @@ RANKING_SIZE = 10
 _LIKELY = 0.5
 # How many passages of a long turn may take the second pass.
 _PASSAGES = 6
+# The surest of many passages, read without the rest, is never sure enough to act on unasked. This is exact in FP32.
+_MAX_PASSAGE_CONFIDENCE = 0.75
 
 
 class Deferred(NamedTuple):
@@ -142,14 +144,13 @@ class Pipeline:
         truncated = dict(zip(encoded, self.embed([turns[index] for index in encoded], asked_windows), strict=True))
         results: dict[int, Label | Deferred] = {}
         if asked:
-            outputs = self._context.run(asked_windows)
-            scores = Scores.of(outputs, self.manifest.calibration)
+            outputs, calibration = self._context.run(asked_windows), self.manifest.calibration
+            scores = Scores.of(outputs, calibration)
             for row, (index, passes) in enumerate(zip(asked, self._selector.pass_gate(scores), strict=True)):
-                label = self.answer(turns[index], scores, row, ranking_size, truncated[index]) if passes else None
-                if label is None or self._may_hide_request(turns[index], label):
-                    results[index] = Deferred(windows[index], outputs["state"][row])
+                if passes and not self._may_hide_request(turns[index], truncated[index], scores, row, calibration):
+                    results[index] = self.answer(turns[index], scores, row, ranking_size, truncated[index])
                 else:
-                    results[index] = label
+                    results[index] = Deferred(windows[index], outputs["state"][row])
         return [results.get(index) or Label(None, truncated=truncated.get(index, False)) for index in range(len(turns))]
 
     def second_pass(self, deferred: Sequence[Deferred], ranking_size: int = RANKING_SIZE) -> list[Label]:
@@ -161,28 +162,46 @@ class Pipeline:
         scores = Scores.of(self.run_fusion(np.stack([item.state for item in deferred]), vectors), cascade.calibration)
         labels = []
         for row, (window, _) in enumerate(deferred):
-            label = self.answer(window[-1], scores, row, ranking_size, truncated[row], fused=True)
-            hides = self._may_hide_request(window[-1], label)
-            labels.append(self._best_passage(window, label, ranking_size) if hides else label)
+            turn = window[-1]
+            label = self.answer(turn, scores, row, ranking_size, truncated[row], fused=True)
+            if self._may_hide_request(turn, truncated[row], scores, row, cascade.calibration):
+                whole = self.answer(Turn(text=turn.text), scores, row, 0, truncated[row], fused=True)
+                if passage := self._surest_passage(window, whole):
+                    [found] = self.label([[*window[:-1], replace(turn, text=passage, vector=None)]], ranking_size)
+                    confidence = min(found.confidence, _MAX_PASSAGE_CONFIDENCE)
+                    label = found._replace(confidence=confidence, truncated=label.truncated, used_bert=True)
+            labels.append(label)
         return labels
 
-    def _may_hide_request(self, turn: Turn, label: Label) -> bool:
-        """It takes the class for none of the intents to tell a request from the talk around it."""
-        cascade = self.manifest.cascade
-        doubted = label.truncated or label.intent == OUT_OF_SCOPE or label.confidence < _LIKELY
-        return doubted and cascade is not None and cascade.calibration.none_class and is_long(turn.text)
+    def _may_hide_request(
+        self, turn: Turn, truncated: bool, scores: Scores, row: int, calibration: Calibration
+    ) -> bool:
+        """It takes the class for none of the intents to tell a request from the talk around it.
 
-    def _best_passage(self, window: Window, whole: Label, ranking_size: int) -> Label:
-        """Label a long turn by its surest passage, if that is likely right and surer than the whole."""
+        The search ignores `allowed_intents`, or they could find a passage that raises the confidence.
+        """
+        if not (calibration.none_class and self.manifest.cascade and is_long(turn.text)):
+            return False
+        intent, confidence = self._selector.choose(Turn(text=turn.text), scores, row, calibration)
+        return truncated or intent == OUT_OF_SCOPE or confidence < _LIKELY
+
+    def _surest_passage(self, window: Window, whole: Label) -> str | None:
+        """The passage of a long turn that is most surely a request, if one is likely and surer than the whole."""
         *history, turn = window
-        parts = [[*history, replace(turn, text=text, vector=None)] for text in passages(turn.text)]
+        parts = [[*history, Turn(text=text, speaker=turn.speaker)] for text in passages(turn.text)]
         if not parts:
-            return whole
-        nearness = Scores.of(self.run_context(parts), self.manifest.calibration).nearness
-        labels = self.label([parts[row] for row in (-nearness).argsort(kind="stable")[:_PASSAGES]], ranking_size)
-        likely = [label for label in (whole, *labels) if label.intent != OUT_OF_SCOPE and label.confidence >= _LIKELY]
-        best = max(likely, key=lambda label: label.confidence, default=whole)
-        return best._replace(truncated=whole.truncated, used_bert=True)
+            return None
+        # "Thanks a lot" is not what a long turn is about.
+        passed_over = {OUT_OF_SCOPE, *self.manifest.short_reply_intents}
+        scores = Scores.of(self.run_context(parts), self.manifest.calibration)
+        best = scores.probabilities.argmax(axis=1)
+        rows = (-scores.nearness).argsort(kind="stable")
+        parts = [parts[row] for row in rows if self.manifest.intents[best[row]] not in passed_over][:_PASSAGES]
+        surest, least = None, _LIKELY if whole.intent in passed_over else max(_LIKELY, whole.confidence)
+        for part, label in zip(parts, self.label(parts, 0), strict=True):
+            if label.intent not in passed_over and label.confidence > least:
+                surest, least = part[-1].text, label.confidence
+        return surest
 
     def embed(self, turns: Sequence[Turn], windows: Sequence[Window]) -> list[bool]:
         """Encode the turns and any others of the windows that need it. Return whether each of `turns` was truncated.

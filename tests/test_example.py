@@ -114,3 +114,11 @@ def test_confidence_counts_the_chance_of_no_intent_and_of_the_rest_of_an_interim
     assert interim.confidence < final.confidence
     typical = label(pipeline, None, "I'd like to book a table")
     assert 0.8 < typical.confidence < typical.ranking[0][1]
+
+
+def test_a_courtesy_is_not_the_intent_of_a_long_turn_and_allowed_intents_raise_no_confidence(pipeline):
+    assert answer(pipeline, None, f"{2 * RAMBLE}Thank you very much for your help.") == OUT_OF_SCOPE
+    text = f"{2 * RAMBLE}I want to book a table. What time do you close? {RAMBLE}"
+    free = label(pipeline, None, text)
+    [other] = {"book_table", "ask_hours"} - {free.intent}
+    assert label(pipeline, None, text, allowed_intents=[other]).confidence < 0.5 <= free.confidence

@@ -70,7 +70,7 @@ class IntentSelector:
         """What shows that BERT would answer otherwise: doubt, unfamiliar text, and nearness to the threshold."""
         doubt = np.log(1 + _TINY - scores.probabilities.max(axis=1))
         margin = scores.nearness - self._least_nearness
-        return np.array([doubt, np.maximum(margin, 0), np.minimum(margin, 0)]).T
+        return np.array([doubt, scores.nearness, np.maximum(margin, 0), np.minimum(margin, 0)]).T
 
     def choose(self, turn: Turn, scores: Scores, row: int, calibration: Calibration) -> tuple[str, float]:
         """Return the intent, and the chance that it is right."""

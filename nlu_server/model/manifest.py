@@ -94,6 +94,8 @@ class Manifest(_Record):
     scope_threshold: float | None
     # The chance that an unfinished turn's answer will still be right when it ends.
     interim: Logistic | None = None
+    # Such as a yes, thanks or a name. A passage of a long turn cannot give it one of these.
+    short_reply_intents: tuple[str, ...] = ()
     # Whether the context's state holds the logits and then the nearness of each position in the window.
     looks_ahead: bool = False
     # The words to which typos are corrected, the likeliest first.

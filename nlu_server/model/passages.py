@@ -3,26 +3,36 @@
 import re
 
 # In scripts without spaces, a few characters count as a word.
-_WORD = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]{1,3}|\S+")
-_SENTENCE = re.compile(r".+?(?:[.!?;]+(?=\s)|[\u3002\uff01\uff1f]|$)", re.MULTILINE)
+_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,3}}|[^\s{_UNSPACED}]+")
+_SENTENCE = re.compile(r".+?(?:[.!?;](?=[\s\u200b])|[\u3002\uff01\uff0e\uff1f]|$)", re.MULTILINE)
+_NEGATION = re.compile(r"(?:no|not|never|dont|cannot|\w+n['\u2019]t)\W*", re.IGNORECASE)
 _LONG_TURN_WORDS, _LONG_TURN_CHARACTERS = 30, 90
-# A shorter sentence, such as "Hello." or "Thanks a lot.", is not what a long turn is about.
-_MIN_WORDS = 4
-# A longer one, such as speech with no punctuation, is also read in overlapping parts.
+_MIN_WORDS = 2
+# A longer sentence, such as speech with no punctuation, is also read in overlapping parts.
 _MAX_WORDS, _PART, _STRIDE = 16, 10, 3
+# A part starts this many words earlier, at most, so as not to lose a negation.
+_NEGATION_REACH = 10
+
+
+def count_words(text: str) -> int:
+    return len(_WORD.findall(text))
 
 
 def is_long(text: str) -> bool:
-    return len(text) > _LONG_TURN_CHARACTERS and len(_WORD.findall(text)) > _LONG_TURN_WORDS
+    return len(text) > _LONG_TURN_CHARACTERS and count_words(text) > _LONG_TURN_WORDS
 
 
 def passages(text: str) -> list[str]:
+    """None of them is long."""
     found = []
     for sentence in _SENTENCE.findall(text):
-        words = [word.span() for word in _WORD.finditer(sentence)]
+        words = list(_WORD.finditer(sentence))
         if _MIN_WORDS <= len(words) <= _LONG_TURN_WORDS:
             found.append(sentence.strip())
-        if len(words) > _MAX_WORDS:
-            parts = (words[start : start + _PART] for start in range(0, len(words) - _PART + _STRIDE, _STRIDE))
-            found += [sentence[part[0][0] : part[-1][1]] for part in parts]
+        for start in range(0, len(words) - _PART + _STRIDE, _STRIDE) if len(words) > _MAX_WORDS else ():
+            before = range(max(0, start - _NEGATION_REACH), start + 1)
+            # The word before a negation may be its verb, as in "do not".
+            first = min((max(0, at - 1) for at in before if _NEGATION.fullmatch(words[at][0])), default=start)
+            found.append(sentence[words[first].start() : words[start : start + _PART][-1].end()])
     return list(dict.fromkeys(found))

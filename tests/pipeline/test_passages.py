@@ -3,8 +3,8 @@ import pytest
 from nlu_server.model.passages import is_long, passages
 
 
-def test_a_long_turn_is_cut_into_sentences_without_its_greetings():
-    text = "Hi there. I paid 4.50 for it on Monday! Can you refund that? Thanks."
+def test_a_long_turn_is_cut_into_sentences_of_two_words_or_more():
+    text = "Hi. I paid 4.50 for it on Monday! Can you refund that? Thanks."
     assert passages(text) == ["I paid 4.50 for it on Monday!", "Can you refund that?"]
 
 
@@ -16,3 +16,14 @@ def test_text_without_punctuation_is_read_in_parts_of_which_one_holds_the_reques
     text = 20 * talk + wanted + 20 * talk
     assert is_long(text) and any(wanted.strip() in part for part in passages(text))
     assert not any(map(is_long, passages(text)))
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_no_part_keeps_a_request_and_loses_its_negation(shift):
+    text = (30 + shift) * "and " + "I do not under any circumstances want you to cancel it " + 20 * "and "
+    parts = [part for part in passages(text) if "cancel" in part]
+    assert parts and all("do not" in part for part in parts)
+
+
+def test_punctuated_chinese_is_long_too():
+    assert is_long(20 * "今天天气很好\uff0c我们去了公园。")

@@ -9,9 +9,11 @@ from nlu_trainer.calibration.logistic import fit_logistic
 
 # What the cascade may give up against BERT on every turn, as a share of validation turns: the expected accuracy of the
 # best intent, and turns that only the first head rejects.
-_TOLERATED_LOSS, _TOLERATED_REJECTION = 0.001, 0.002
+_TOLERATED_LOSS, _TOLERATED_REJECTION = 0.002, 0.002
 # The share of the turns that BERT rejects to which the first head may give an intent.
 _TOLERATED_ACCEPTANCE = 0.01
+# Past this share of validation turns, more BERT caught few more near misses. Small data adds to it.
+_MOST_FOR_SCOPE = 0.07
 # With this many validation rows, half of the turns go to BERT regardless. With fewer, more do.
 _PRIOR_ROWS = 50
 
@@ -21,25 +23,32 @@ def fit_gate(manifest: Manifest, first: Scores, fused: Scores, is_validation: Ar
     features = IntentSelector(manifest).gate_features(first)
     rows = is_validation.sum()
 
-    def regression(differs: Array, *budgets: tuple[Array, Array, float]) -> Logistic:
+    # A small sample cannot show that losses are rare.
+    least_share = _PRIOR_ROWS / (_PRIOR_ROWS + rows)
+
+    def regression(
+        used: list[int], differs: Array, most_share: float, *budgets: tuple[Array, Array, float]
+    ) -> Logistic:
         """Each budget is some rows, each row's loss if it skips BERT, and the mean loss to tolerate among them."""
-        model = fit_logistic(features, differs)
+        model = fit_logistic(features * used, differs)
         log_odds = features @ model.weights + model.bias
         bars = [_highest_bar(log_odds[among], losses[among], tolerated) for among, losses, tolerated in budgets]
-        # A small sample cannot show that losses are rare.
-        bars.append(np.quantile(log_odds[is_validation], rows / (rows + _PRIOR_ROWS)))
-        return Logistic(weights=model.weights, bias=model.bias - float(min(bars)))
+        limits = np.quantile(log_odds[is_validation], [max(0, 1 - most_share), 1 - least_share])
+        return Logistic(weights=model.weights, bias=model.bias - float(np.clip(min(bars), *limits)))
 
     best = first.probabilities.argmax(axis=1)
     # The accuracy that the fusion head expects the first head's choice to cost is far less noisy than its mistakes.
     agreement = fused.probabilities[np.arange(len(best)), best]
     losses = fused.probabilities.max(axis=1) - agreement
-    other_intent = regression(1 - agreement, (is_validation, losses, _TOLERATED_LOSS))
+    # This one does not read the distance to the threshold, which the model's owner may move.
+    other_intent = regression([1, 1, 0, 0], 1 - agreement, 1, (is_validation, losses, _TOLERATED_LOSS))
     if manifest.scope_threshold is None:
         return (other_intent,)
     rejects, bert_rejects = first.scope < manifest.scope_threshold, fused.scope < manifest.scope_threshold
     other_scope = regression(
+        [1, 0, 1, 1],
         rejects != bert_rejects,
+        least_share + _MOST_FOR_SCOPE,
         (bert_rejects, ~rejects, _TOLERATED_ACCEPTANCE),
         (is_validation, rejects & ~bert_rejects, _TOLERATED_REJECTION),
     )

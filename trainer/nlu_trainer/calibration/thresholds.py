@@ -27,13 +27,13 @@ class _Bar(NamedTuple):
     highest: float
 
 
-_THRESHOLD = _Bar(distances=3.75, shares=(0.015, 0.06), lowest=0.3, highest=0.82)
+_THRESHOLD = _Bar(distances=3.5, shares=(0.015, 0.06), lowest=0.3, highest=0.82)
 # Where a turn is as likely out of scope as in it.
-_MIDPOINT = _Bar(distances=3.25, shares=(0.02, 0.1), lowest=0.35, highest=0.85)
+_MIDPOINT = _Bar(distances=3.1, shares=(0.02, 0.1), lowest=0.35, highest=0.85)
 # Further off than `lowest` plus this, turns were mostly out of scope in every corpus. Up to this share may lie there.
 _FAR, _FAR_SHARE = 0.2, 0.15
 # The log-odds that the median in-scope turn is in scope, and the limits of the slope that gives them.
-_MEDIAN_LOG_ODDS, _SLOPES = 3.5, (10.0, 20.0)
+_MEDIAN_LOG_ODDS, _SLOPES = 3.5, (10.0, 22.0)
 
 
 def fit_familiarity(nearness: Array) -> Familiarity:

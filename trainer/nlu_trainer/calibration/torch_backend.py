@@ -55,6 +55,7 @@ def _uncalibrated_manifest(network: Network, setup: TrainingSetup) -> Manifest:
         cascade=cascade,
         scope_threshold=None,
         looks_ahead=head.kind == "seq2seq" and head.window > 1,
+        short_reply_intents=label_space.short_reply_intents,
         lexicon=tuple(setup.lexicon),
     )
 

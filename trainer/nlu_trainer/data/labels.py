@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from nlu_data.errors import DataError
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, count_intents
 from nlu_server.model.context import speaker_key
+from nlu_server.model.passages import count_words
+from nlu_trainer.data.made_up import bare_words, set_phrases
 
 _MAX_ROLES = 32
 # A name in fewer conversations than this share is a person, not a role.
@@ -23,6 +25,7 @@ class LabelSpace:
     context_only_roles: tuple[str, ...]
     # Whether any labelled turn has a turn before it.
     has_context: bool
+    short_reply_intents: tuple[str, ...]
 
     @classmethod
     def of(cls, conversations: Sequence[Conversation], closed_set: bool) -> "LabelSpace":
@@ -41,12 +44,25 @@ class LabelSpace:
         roles = _find_roles([turns for turns in conversations if any(turn.intent for turn in turns)])
         labelled = {speaker_key(turn.speaker) for turns in conversations for turn in turns if turn.intent}
         has_context = any(turn.intent for turns in conversations for turn in turns[1:])
-        return cls(intents, roles, tuple(role for role in roles if role not in labelled), has_context)
+        context_only = tuple(role for role in roles if role not in labelled)
+        return cls(intents, roles, context_only, has_context, _find_short_replies(conversations, intents))
 
 
 def label_numbers(intents: Sequence[str]) -> dict[str, int]:
     """Each intent's index among the logits. Out of scope has the index after the last."""
     return {intent: number for number, intent in enumerate((*intents, OUT_OF_SCOPE))}
+
+
+def _find_short_replies(conversations: Sequence[Conversation], intents: Sequence[str]) -> tuple[str, ...]:
+    """The intents whose examples are mostly a word or two, or often a set phrase such as "thank you"."""
+    phrases = {phrase for kind in set_phrases() for phrase in kind}
+    counts = count_intents(conversations)
+    examples = [turn for turns in conversations for turn in turns if turn.intent]
+    short = Counter(turn.intent for turn in examples if count_words(turn.text) <= 2)
+    plain = Counter(turn.intent for turn in examples if bare_words(turn.text) in phrases)
+    return tuple(
+        intent for intent in intents if 2 * short[intent] > counts[intent] or 5 * plain[intent] > counts[intent]
+    )
 
 
 def _find_roles(conversations: Sequence[Conversation]) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 They come from rewriting the user's examples, and from the files in `texts/`, all of which are model-written.
 """
 
+import re
 from enum import Flag, auto
 from pathlib import Path
 from typing import NamedTuple
@@ -44,3 +45,13 @@ class MadeUp(NamedTuple):
 
 def shipped_texts(name: str) -> list[str]:
     return (Path(__file__).parent / "texts" / f"{name}.txt").read_text(encoding="utf-8").splitlines()
+
+
+def set_phrases() -> list[dict[str, str]]:
+    """The ways to say yes, no, thanks, hello and goodbye. Each is keyed by its `bare_words`."""
+    kinds = map(shipped_texts, ("yes", "no", "thanks", "greetings", "goodbyes"))
+    return [{bare_words(phrase): phrase for phrase in phrases} for phrases in kinds]
+
+
+def bare_words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.lower()))

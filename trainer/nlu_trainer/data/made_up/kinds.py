@@ -11,7 +11,7 @@ import numpy as np
 
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example, plain_wording
 from nlu_server.model.graphs import Array
-from nlu_trainer.data.made_up import MadeUp, Rejection, shipped_texts
+from nlu_trainer.data.made_up import MadeUp, Rejection, bare_words, set_phrases, shipped_texts
 from nlu_trainer.data.made_up.resemblance import Embed, KnownExamples
 from nlu_trainer.data.made_up.rewriting import Rewriter
 from nlu_trainer.data.names import with_other_names
@@ -75,9 +75,8 @@ class _Maker:
     def set_phrases(self) -> list[MadeUp]:
         """Where examples are a plain yes, no, thanks, greeting or goodbye, others of that kind take their place."""
         made = []
-        for kind in ("yes", "no", "thanks", "greetings", "goodbyes"):
-            phrases = {_bare(phrase): phrase for phrase in shipped_texts(kind)}
-            sources = [each for each in self._examples if _bare(each.turn.text) in phrases]
+        for phrases in set_phrases():
+            sources = [each for each in self._examples if bare_words(each.turn.text) in phrases]
             # Without a question before them, only the wording could tell two such intents apart.
             if len({each.turn.intent for each in sources if not each.history}) > 1:
                 sources = [each for each in sources if each.history]
@@ -100,7 +99,10 @@ class _Maker:
 
         def with_aside(text: str) -> str:
             if negations and text.count(" ") > 1 and random.random() < 0.3:
-                return f"{random.choice(negations).turn.text}, {text}"
+                refusal = random.choice(negations).turn.text
+                # It must refuse something else.
+                if not any(len(word) > 3 and word in refusal for word in bare_words(text).split()):
+                    return f"{refusal}, {text}"
             return random.choice(asides).format(text.rstrip(".!? "))
 
         swaps = _rewrite(own, lambda text: rewriter.with_object(text, objects), Rejection.DISTANCE)
@@ -153,7 +155,3 @@ def _gibberish(random: Random) -> str:
     keys = random.choice(_KEY_SETS)
     keys = random.choice(keys) if random.random() < 0.2 else keys
     return " ".join("".join(random.choices(keys, k=random.randint(5, 10))) for _ in range(random.choice((1, 1, 2))))
-
-
-def _bare(text: str) -> str:
-    return " ".join(re.findall(r"\w+", text.lower()))

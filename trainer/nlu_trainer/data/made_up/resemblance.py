@@ -7,14 +7,14 @@ import numpy as np
 from nlu_data.turns import Example, plain_wording
 from nlu_server.model.graphs import Array
 from nlu_trainer.data.made_up import shipped_texts
-from nlu_trainer.data.made_up.rewriting import REFUSAL
+from nlu_trainer.data.made_up.rewriting import REFUSAL, STOP
 
 Embed = Callable[[Sequence[str]], Array]
 
 # To the encoder, "uh" is much like "uh huh", so a non-answer counts only if it nearly repeats an example. But where
 # many of an intent's examples are like non-answers, as for "please repeat", a loose likeness to them is enough.
 _REPEAT_COSINE, _LIKE_COSINE, _LOOSE_COSINE, _MANY = 0.88, 0.6, 0.45, 0.25
-_REFUSAL_COSINE = 0.8
+_REFUSAL_COSINE, _STOP_COSINE = 0.8, 0.72
 
 
 class KnownExamples:
@@ -27,6 +27,7 @@ class KnownExamples:
         texts, intents = zip(*dict.fromkeys((plain_wording(each.text), each.intent) for each in examples), strict=True)
         self._vectors = self._centred(texts)
         self._is_refusal = np.array([bool(REFUSAL.search(text)) for text in texts])
+        self._is_stop = np.array([bool(STOP.search(text)) for text in texts])
         self._intents = np.unique(intents, return_inverse=True)[1]
         # For each example, the cosine that most examples of its intent have to the nearest other one.
         self._usual = np.empty(len(texts))
@@ -43,8 +44,11 @@ class KnownExamples:
         return self._reach(texts, self._usual.clip(0.55, 0.65))
 
     def as_refusals(self, texts: Sequence[str]) -> Array:
-        """A negated request is always like the request, so only examples that refuse something count."""
-        return self._reach(texts, np.where(self._is_refusal, _REFUSAL_COSINE, np.inf))
+        """A negated request is always like the request, so only examples that refuse or stop something count."""
+        cosines = self._centred(texts) @ self._vectors.T
+        may_mean_stop = np.array([not STOP.search(text) for text in texts])
+        refuses = _any(cosines[:, self._is_refusal] >= _REFUSAL_COSINE)
+        return np.asarray(refuses | may_mean_stop & _any(cosines[:, self._is_stop] >= _STOP_COSINE))
 
     def as_non_answers(self, texts: Sequence[str]) -> Array:
         cosines = self._centred(texts) @ self._vectors.T

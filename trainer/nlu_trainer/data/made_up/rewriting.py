@@ -7,6 +7,8 @@ from random import Random
 
 # The words with which someone says that a thing should not be done.
 REFUSAL = re.compile(r"\b(don'?t|do not|no need|no longer|never|rather not)\b")
+# The words with which someone asks for a thing to end, which is what "don't renew it" does too.
+STOP = re.compile(r"\b(stop|cancel|end|off|no more|unsubscribe|opt out|disable|deactivate|remove)\b")
 _NEGATIVE = re.compile(r"n't\b|\b((ca|wo|do|does|did|is|have|has)nt|no|not|never|cannot|without|nothing)\b")
 # What comes before the verb of a request.
 _LEAD = re.compile(
