@@ -21,7 +21,7 @@ _REWRITTEN, _REWRITES = 400, 4
 _NOISE = 40
 # About this many of the user's examples are rewritten, and compared with what is made up.
 _SAMPLE = 4_000
-_SHORT_NUMBER = re.compile(r"(\S+ ){0,2}(?<![+-])\d\S*( \S+){0,2}")
+_SHORT_NUMBER = re.compile(r"(\S+ ){0,2}(\d\S*|two|three|four|five|six|seven|eight|nine|ten)( \S+){0,2}")
 # Plants, food, sports and animals.
 _EMOJI = range(0x1F330, 0x1F440)
 _KEY_SETS = (string.ascii_lowercase, "bcdfghjklmnpqrstvwxz", "asdfghjkl", "qwertyuiop", "zxcvbnm")
@@ -31,9 +31,9 @@ def make_up_examples(
     conversations: Sequence[Conversation], embed: Embed, lexicon: Sequence[str], is_english: bool, seed: int
 ) -> list[list[MadeUp]]:
     """Return a list for each kind. `embed` is the encoder before fine-tuning. Only English examples are rewritten."""
-    maker = _Maker(conversations, embed, Random(seed))
+    maker = _Maker(conversations, embed, is_english, Random(seed))
     names = [MadeUp(turns[-1], turns[:-1], is_typical=True) for turns in with_other_names(conversations, lexicon, seed)]
-    non_answers = maker.non_answers(is_english)
+    non_answers = maker.non_answers()
     kinds = [
         # Acting on a non-answer does the most harm, so they are drawn more often.
         non_answers,
@@ -48,14 +48,17 @@ def make_up_examples(
 
 
 class _Maker:
-    def __init__(self, conversations: Sequence[Conversation], embed: Embed, random: Random) -> None:
+    def __init__(self, conversations: Sequence[Conversation], embed: Embed, is_english: bool, random: Random) -> None:
+        self._is_english = is_english
         self._random = random
         self._examples = _sample(conversations, random)
         self._known = KnownExamples([each.turn for each in self._examples], embed)
         self._wordings = {plain_wording(turn.text) for turns in conversations for turn in turns if turn.intent}
 
-    def non_answers(self, is_english: bool) -> list[MadeUp]:
-        texts = shipped_texts("non_answers") + ([] if is_english else shipped_texts("non_answers_other_languages"))
+    def non_answers(self) -> list[MadeUp]:
+        texts = shipped_texts("non_answers") + (
+            [] if self._is_english else shipped_texts("non_answers_other_languages")
+        )
         return self._unlike([MadeUp.alone(text, Rejection.BOTH) for text in texts], self._known.as_non_answers)
 
     def chatter(self) -> list[MadeUp]:
@@ -65,12 +68,15 @@ class _Maker:
     def noise(self, rejection: Rejection) -> list[MadeUp]:
         """Gibberish, emoji and bare numbers. The last two may answer some question, so they never follow one."""
         random = self._random
-        symbols = [chr(point) for point in random.sample(_EMOJI, _NOISE)]
-        if not any(map(_SHORT_NUMBER.fullmatch, self._wordings)):
-            symbols += [str(random.randrange(10 ** random.randint(1, 7))) for _ in range(_NOISE)]
         noise = [MadeUp.alone(_gibberish(random), rejection) for _ in range(3 * _NOISE)]
-        noise += [MadeUp.alone(text, rejection, borrows=False) for text in symbols]
-        return self._unlike(noise, self._known.closely)
+        noise += [MadeUp.alone(chr(point), rejection, borrows=False) for point in random.sample(_EMOJI, _NOISE)]
+        noise = self._unlike(noise, self._known.closely)
+        if any(map(_SHORT_NUMBER.fullmatch, self._wordings)):
+            return noise
+        digits = [*range(_NOISE), *(random.randrange(10 ** random.randint(1, 7)) for _ in range(_NOISE))]
+        numbers = [MadeUp.alone(str(number), Rejection.BOTH, borrows=False) for number in digits]
+        # To the encoder, "+1" is a number too. In other languages, only the encoder knows the numbers' names.
+        return noise + (numbers if self._is_english else self._unlike(numbers, self._known.closely))
 
     def set_phrases(self) -> list[MadeUp]:
         """Where examples are a plain yes, no, thanks, greeting or goodbye, others of that kind take their place."""
