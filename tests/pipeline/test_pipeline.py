@@ -109,7 +109,8 @@ def test_allowed_intents_narrow_the_choice_and_never_raise_a_confidence(pipeline
     narrowed = last_label(
         pipeline, Turn(text="cancel my booking", speaker="user", allowed_intents=[fourth[0], third[0]])
     )
-    assert (narrowed.intent, narrowed.confidence) == third
+    in_scope = free.confidence / free.ranking[0][1]
+    assert (narrowed.intent, narrowed.confidence) == (third[0], pytest.approx(in_scope * third[1], rel=1e-4))
     assert narrowed.ranking == free.ranking
 
 

@@ -4,9 +4,11 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
+from benchmarks.trials.trial import without_gate
 from harness.tiny_models import EXAMPLE, tiny_recipe
 from nlu_cli.main import main
 from nlu_data.corpus import read_conversations
+from nlu_data.results import label_examples
 from nlu_data.scoring import evaluate
 from nlu_data.turns import Example
 from nlu_server.model.manifest import Manifest
@@ -31,12 +33,14 @@ def test_the_share_that_is_set_is_the_share_of_validation_turns_rejected(tmp_pat
     assert threshold(folder).stdout == threshold(folder, "35%").stdout
 
 
-def test_a_high_threshold_sends_more_turns_to_bert_until_it_is_lowered_again(tmp_path, tiny_model, example):
-    folder, through_bert = shutil.copytree(tiny_model, tmp_path / "model"), []
-    for share in ("2%", "45%", "2%"):
-        threshold(folder, share)
-        through_bert.append(evaluate(Pipeline.load(folder), example).bert_share)
-    assert through_bert[0] == through_bert[2] < through_bert[1]
+@pytest.mark.parametrize("share", ["0", "45%"])
+def test_the_gate_still_finds_the_turns_that_need_bert_at_another_threshold(tmp_path, tiny_model, share):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    threshold(folder, share)
+    pipeline, unseen = Pipeline.load(folder), read_conversations([EXAMPLE / "test.csv"])
+    gated, ungated = (label_examples(each, unseen).examples for each in (pipeline, without_gate(pipeline)))
+    assert sum(one.served != other.served for one, other in zip(gated, ungated, strict=True)) <= 0.05 * len(gated)
+    assert not all(each.label.used_bert for each in gated)
 
 
 @pytest.mark.parametrize(("share", "status", "message"), [("5", 2, "as 90%"), ("60%", 1, "from 0 to 50%")])

@@ -39,7 +39,12 @@ _HEAD_LEARNING_RATE = 2e-3
 
 
 def fit_bert(
-    network: Network, bert: BertEncoder, dataset: TrainingSet, augmenter: TokenAugmenter, reporter: Reporter
+    network: Network,
+    bert: BertEncoder,
+    dataset: TrainingSet,
+    augmenter: TokenAugmenter,
+    anchored: bool,
+    reporter: Reporter,
 ) -> Tensor:
     """Fine-tune BERT, and return the intents' centres in its embedding space.
 
@@ -47,8 +52,8 @@ def fit_bert(
     temporary head reads the earlier turns as bags of tokens. Without it, BERT would have to memorise the labels that
     depend on context.
 
-    Fine-tuning discards whatever does not separate the intents, which is what tells a near miss from a hit. So a model
-    that can reject is also anchored to its pretrained embeddings.
+    Fine-tuning discards whatever does not separate the intents, which is what tells a near miss from a hit. So an
+    `anchored` encoder is also held near its pretrained embeddings.
     """
     device, recipe, head = network.device, network.recipe, network.recipe.head
     random = np.random.default_rng(recipe.seed)
@@ -63,7 +68,6 @@ def fit_bert(
     own_batches = islice(paired_batches(dataset, effort.batch_size, random), steps)
     batches = [dataset.with_made_up(own, _MADE_UP / steps, random) for own in own_batches]
     seen = np.unique(np.concatenate(batches))
-    anchored = none and recipe.bert.anchoring and not recipe.bert.tanh_layers
     pretrained = encode_all(bert, dataset.example_ids(BERT_GRAPH, seen), reporter, BERT_GRAPH) if anchored else None
     # Adversarial training doubles the cost of a step, so only small data gets it.
     adversarial = recipe.bert.adversarial if 2 * steps * effort.batch_size <= effort.most else 0

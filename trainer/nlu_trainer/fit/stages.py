@@ -1,6 +1,7 @@
 """Runs the training stages in order, from conversations to a trained network that is not yet calibrated."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from torch import Tensor
 
@@ -8,7 +9,7 @@ from nlu_data.turns import Conversation, count_intents
 from nlu_server.model.graphs import BERT_GRAPH, Array
 from nlu_trainer.data.augment import names_as_examples
 from nlu_trainer.data.dataset import TrainingSet
-from nlu_trainer.data.made_up import MadeUp
+from nlu_trainer.data.made_up import MadeUp, shipped_texts
 from nlu_trainer.data.made_up.kinds import make_up_examples
 from nlu_trainer.data.token_augment import TokenAugmenter
 from nlu_trainer.fit.distillation import Teacher
@@ -17,8 +18,11 @@ from nlu_trainer.fit.encoders import fit_bert, fit_siamese
 from nlu_trainer.fit.heads import fit_head
 from nlu_trainer.fit.prototypes import fit_prototypes, prototypes_per_label
 from nlu_trainer.fit.setup import TrainingSetup
+from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.model import Network
 from nlu_trainer.progress import Reporter
+
+_MAX_UNRELATED_COSINE = 0.3
 
 
 def fit(conversations: Sequence[Conversation], setup: TrainingSetup, reporter: Reporter) -> Network:
@@ -41,14 +45,24 @@ def _make_up_examples(
     bert = network.bert
     if not (bert and network.architecture.none_class and setup.recipe.counter_examples):
         return []
-
-    def embed(texts: Sequence[str]) -> Array:
-        return encode_all(bert, setup.tokenizers[BERT_GRAPH].ids(texts), Reporter(quiet=True), BERT_GRAPH).cpu().numpy()
-
+    embed = partial(_embed, bert, setup)
     made = make_up_examples(conversations, embed, setup.lexicon, setup.is_english, setup.recipe.seed)
     count = len({each.turn for kind in made for each in kind})
     reporter.say(f"Adding {count:,} made-up examples, such as hesitations and talk about other things.")
     return made
+
+
+def _embed(bert: BertEncoder, setup: TrainingSetup, texts: Sequence[str]) -> Array:
+    return encode_all(bert, setup.tokenizers[BERT_GRAPH].ids(texts), Reporter(quiet=True), BERT_GRAPH).cpu().numpy()
+
+
+def _is_worth_anchoring(bert: BertEncoder, setup: TrainingSetup) -> bool:
+    """Only a sentence encoder is, in a model that can reject. Others put even unrelated texts close together."""
+    recipe = setup.recipe
+    if not (recipe.has_none_class and recipe.bert.anchoring) or recipe.bert.tanh_layers:
+        return False
+    vectors = _embed(bert, setup, shipped_texts("chatter")[::16])
+    return bool((vectors @ vectors.T).mean() < _MAX_UNRELATED_COSINE)
 
 
 def _fit_encoders(
@@ -64,7 +78,7 @@ def _fit_encoders(
         return [], None
     texts, tokenizer = dataset.own_ids(BERT_GRAPH), setup.tokenizers[BERT_GRAPH]
     augmenter = TokenAugmenter(texts, tokenizer, bert.table, recipe.seed, dialogues=dataset.window > 1)
-    centres = fit_bert(network, bert, dataset, augmenter, reporter)
+    centres = fit_bert(network, bert, dataset, augmenter, _is_worth_anchoring(bert, setup), reporter)
     can_distil = network.rmcnn and recipe.shares_table and network.rmcnn.size == bert.size
     return [BERT_GRAPH], Teacher(bert, centres, dataset, augmenter, recipe, reporter) if can_distil else None
 
