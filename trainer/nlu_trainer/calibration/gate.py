@@ -14,8 +14,9 @@ _TOLERATED_LOSS, _TOLERATED_REJECTION = 0.002, 0.002
 _TOLERATED_ACCEPTANCE = 0.01
 # Past this share of validation turns, more BERT caught few more near misses. Small data adds to it.
 _MOST_FOR_SCOPE = 0.07
-# With this many validation rows, half of the turns go to BERT regardless. With fewer, more do.
-_PRIOR_ROWS = 50
+# A small sample cannot show that losses are rare. With this many validation rows, half of the turns go to BERT
+# regardless, for their intent and for their scope. With fewer, more do.
+_INTENT_PRIOR_ROWS, _SCOPE_PRIOR_ROWS = 140, 50
 
 
 def fit_gate(manifest: Manifest, first: Scores, fused: Scores, is_validation: Array) -> tuple[Logistic, ...]:
@@ -23,13 +24,11 @@ def fit_gate(manifest: Manifest, first: Scores, fused: Scores, is_validation: Ar
     features = IntentSelector(manifest).gate_features(first)
     rows = is_validation.sum()
 
-    # A small sample cannot show that losses are rare.
-    least_share = _PRIOR_ROWS / (_PRIOR_ROWS + rows)
-
     def regression(
-        used: list[int], differs: Array, most_share: float, *budgets: tuple[Array, Array, float]
+        used: list[int], differs: Array, shares: tuple[float, float], *budgets: tuple[Array, Array, float]
     ) -> Logistic:
         """Each budget is some rows, each row's loss if it skips BERT, and the mean loss to tolerate among them."""
+        least_share, most_share = shares
         model = fit_logistic(features * used, differs)
         log_odds = features @ model.weights + model.bias
         bars = [_highest_bar(log_odds[among], losses[among], tolerated) for among, losses, tolerated in budgets]
@@ -41,14 +40,16 @@ def fit_gate(manifest: Manifest, first: Scores, fused: Scores, is_validation: Ar
     agreement = fused.probabilities[np.arange(len(best)), best]
     losses = fused.probabilities.max(axis=1) - agreement
     # This one does not read the distance to the threshold, which the model's owner may move.
-    other_intent = regression([1, 1, 0, 0], 1 - agreement, 1, (is_validation, losses, _TOLERATED_LOSS))
+    shares = 1 / (1 + (rows / _INTENT_PRIOR_ROWS) ** 2), 1
+    other_intent = regression([1, 1, 0, 0], 1 - agreement, shares, (is_validation, losses, _TOLERATED_LOSS))
     if manifest.scope_threshold is None:
         return (other_intent,)
     rejects, bert_rejects = first.scope < manifest.scope_threshold, fused.scope < manifest.scope_threshold
+    least = _SCOPE_PRIOR_ROWS / (_SCOPE_PRIOR_ROWS + rows)
     other_scope = regression(
         [1, 0, 1, 1],
         rejects != bert_rejects,
-        least_share + _MOST_FOR_SCOPE,
+        (least, least + _MOST_FOR_SCOPE),
         (bert_rejects, ~rejects, _TOLERATED_ACCEPTANCE),
         (is_validation, rejects & ~bert_rejects, _TOLERATED_REJECTION),
     )
