@@ -35,8 +35,8 @@ def read_conversations(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -
         >>> from pathlib import Path
         >>> _ = Path("turns.csv").write_text("conversation_id,speaker,text,intent\n1,bot,Book it?,\n1,user,Yes,agree")
         >>> [conversation] = read_conversations([Path("turns.csv")])
-        >>> conversation[-1]
-        Example(text='Yes', speaker='user', intent='agree')
+        >>> conversation[-1].text, conversation[-1].speaker, conversation[-1].intent
+        ('Yes', 'user', 'agree')
     """
     return [conversation for _, conversations in read_sources(paths, options) for conversation in conversations]
 

@@ -123,5 +123,5 @@ def label_examples(
 def _rows(conversations: Sequence[Conversation]) -> Iterator[Row]:
     for number, conversation in enumerate(conversations):
         conversation_id = str(number) if len(conversation) > 1 else None
-        for text, speaker, intent in conversation:
-            yield Row(0, {}, text, speaker, conversation_id, intent)
+        for turn in conversation:
+            yield Row(0, {}, turn.text, turn.speaker, conversation_id, turn.intent)

@@ -1,9 +1,12 @@
 """The types that all packages share: turns, examples, labels, and the `Labeller` protocol."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple, Protocol
+
+from nlu_data.entities import Entity, Span
 
 OUT_OF_SCOPE = "out_of_scope"
 
@@ -22,6 +25,10 @@ class Example(NamedTuple):
     text: str
     speaker: str
     intent: str | None
+    # In order, and never overlapping. None if its source marks no entity anywhere, and so says nothing about them.
+    entities: Sequence[Span] | None = None
+    # When it was said, if the data tells.
+    now: datetime | None = None
 
 
 # A row that stands alone is a conversation of one turn.
@@ -38,6 +45,8 @@ class Turn:
     allowed_intents: Sequence[str] = ()
     # The speaker has not finished.
     interim: bool = False
+    # When it was said, with the speaker's offset from UTC. Relative dates count from it, or else from the local clock.
+    now: datetime | None = None
     # The turn's embedding, which the pipeline caches here. Valid for that network only.
     vector: bytes | None = None
 
@@ -54,6 +63,7 @@ class Label(NamedTuple):
         used_bert: Whether the BERT encoder ran for this turn.
         truncated: Whether the text was longer than the model reads at once.
         unknown_speaker: Whether the speaker has none of the roles that the model was trained with.
+        entities: The entities in the text, in order and never overlapping.
 
     Example:
         >>> from nlu_server.local import LocalModel
@@ -70,6 +80,7 @@ class Label(NamedTuple):
     used_bert: bool = False
     truncated: bool = False
     unknown_speaker: bool = False
+    entities: Sequence[Entity] = ()
 
 
 class Refusal(NamedTuple):
@@ -107,6 +118,10 @@ class Labeller(Protocol):
     @property
     def roles(self) -> Sequence[str]:
         """The speakers that the model was trained with."""
+
+    @property
+    def entity_types(self) -> Mapping[str, str]:
+        """Each entity that the model finds, and its type, which is empty for plain text."""
 
     @property
     def call_turns(self) -> int:

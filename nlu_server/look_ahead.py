@@ -1,6 +1,6 @@
 """Labels the turns of a finished transcript with the help of the turns after them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class LookAhead:
     @property
     def roles(self) -> tuple[str, ...]:
         return self._pipeline.roles
+
+    @property
+    def entity_types(self) -> Mapping[str, str]:
+        return self._pipeline.entity_types
 
     @property
     def call_turns(self) -> int:

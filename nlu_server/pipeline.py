@@ -98,6 +98,10 @@ class Pipeline:
         return self.manifest.roles
 
     @property
+    def entity_types(self) -> Mapping[str, str]:
+        return self.manifest.entity_types
+
+    @property
     def call_turns(self) -> int:
         """How many turns of a file to label at once. Behind a gate, it takes many to fill BERT's batches."""
         return 512 if self.manifest.cascade else 128

@@ -1,6 +1,6 @@
 """A model behind a server, used as if it were in this process."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Self
@@ -39,6 +39,10 @@ class RemoteLabeller:
     @property
     def roles(self) -> tuple[str, ...]:
         return self._info.roles
+
+    @property
+    def entity_types(self) -> Mapping[str, str]:
+        return {}
 
     @property
     def call_turns(self) -> int:

@@ -96,6 +96,8 @@ class Manifest(_Record):
     interim: Logistic | None = None
     # Such as a yes, thanks or a name. A passage of a long turn cannot give it one of these.
     short_reply_intents: tuple[str, ...] = ()
+    # Each entity that the model finds, and its type, which is empty for plain text.
+    entity_types: dict[str, str] = {}
     # Whether the context's state holds the logits and then the nearness of each position in the window.
     looks_ahead: bool = False
     # The words to which typos are corrected, the likeliest first.

@@ -1,6 +1,7 @@
 """A labeller whose answers show what it was given."""
 
 from contextlib import nullcontext
+from types import MappingProxyType
 
 from click.testing import CliRunner
 
@@ -14,6 +15,7 @@ class Echo:
 
     roles = ("bot", "user")
     call_turns = 128
+    entity_types = MappingProxyType({})
 
     def __init__(self, window=3):
         self.window = window

@@ -12,6 +12,7 @@ class Scripted:
 
     def __init__(self, intents="abc"):
         self.intents = intents
+        self.entity_types = {}
 
     def label_runs(self, runs, ranking_size):
         return [[self._answer(turn, ranking_size) for turn in run.turns] for run in runs]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from nlu_data.entities import Definitions
 from nlu_data.excerpts import name_some
 from nlu_data.scoring import Evaluation, evaluate
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, count_intents
@@ -37,6 +38,7 @@ def train(
     validation: Sequence[Conversation] | None = None,
     reporter: Reporter | None = None,
     data: TrainingData | None = None,
+    definitions: Definitions | None = None,
 ) -> Trained:
     """Train, calibrate and save a model.
 
@@ -47,6 +49,7 @@ def train(
         validation: Data to calibrate on. Without it, part of `conversations` is held out.
         reporter: Where to show progress. By default nothing is shown.
         data: Where the conversations were read from, so that the report can find them again.
+        definitions: The entities' types, lists and patterns.
 
     Example:
         manifest, scores = train(read_conversations([Path("train.csv")]), Path("model"), load_recipe("fast"))

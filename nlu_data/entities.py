@@ -1,0 +1,64 @@
+"""The types of entities: a span that data marks, an entity's definition, and an entity that a model found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+EntityType = Literal["number", "date", "period", "time", "duration", "money"]
+# What JSON can hold. Its form depends on the entity's type.
+Value = Any
+
+
+class Span(NamedTuple):
+    """An entity as an example marks it. Offsets are code points in the example's text, and the end is exclusive."""
+
+    entity: str
+    start: int
+    end: int
+    role: str = ""
+    # None if the data gives none.
+    value: Value = None
+    # Where the data has it, such as "train.csv, line 4".
+    place: str = ""
+
+
+class Entity(NamedTuple):
+    """An entity that a model found in a turn.
+
+    Attributes:
+        entity: Its name, such as `party_size`.
+        role: What tells it from others of its name, such as `from` and `to`. Empty if it has none.
+        start: Its first code point in the text as it was sent.
+        end: The code point after its last.
+        text: What was written there.
+        value: What the text stands for, in the form of the entity's type. None if that cannot be read.
+        alternatives: The other readings, the likeliest first, as "at seven" has.
+        confidence: From 0 to 1, the chance that the name, the role and the offsets are all right.
+    """
+
+    entity: str
+    role: str
+    start: int
+    end: int
+    text: str
+    value: Value
+    alternatives: Sequence[Value] = ()
+    confidence: float = 0.0
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What is known of an entity beside its marked examples."""
+
+    type: EntityType | None = None
+    # Which way a date that could lie on either side of today is read.
+    prefer: Literal["future", "past"] = "future"
+    # Each listed value, and the other ways to say it. These are found even where no example shows them.
+    values: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Whether nothing but a listed value, or a match of a pattern, is this entity.
+    closed: bool = False
+    patterns: Sequence[str] = ()
+
+
+# By the entity's name.
+Definitions = Mapping[str, Definition]
