@@ -1,7 +1,7 @@
 """Runs a labeller over labelled examples, and pairs each example with its answer."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -66,6 +66,8 @@ class Results:
     intents: frozenset[str]
     # The number of turns, labelled or not, of each speaker who has none of the model's roles.
     unknown_speakers: dict[str, int]
+    # The entities that the model finds, and their types.
+    entity_types: Mapping[str, str]
 
     def is_unknown(self, intent: str) -> bool:
         """Whether the model can never give this answer."""
@@ -117,7 +119,7 @@ def label_examples(
         advance(len(answered))
     if not examples:
         raise DataError("there is nothing to evaluate: no row has an intent")
-    return Results(examples, intents, dict(unknown_speakers.most_common()))
+    return Results(examples, intents, dict(unknown_speakers.most_common()), labeller.entity_types)
 
 
 def _rows(conversations: Sequence[Conversation]) -> Iterator[Row]:

@@ -74,6 +74,11 @@ def show_mismatches(evaluation: "Evaluation") -> None:
         "Counted as wrong, because the model takes this speaker as context only": evaluation.context_only_speakers,
     }.items():
         _show_counts(console, heading, counts)
+    if evaluation.entities:
+        heading = "Counted as missed, because the model has no such entity"
+        _show_counts(console, heading, evaluation.entities.unknown_entities)
+    if evaluation.entities_not_scored:
+        say(console, f"Entities are not scored: {evaluation.entities_not_scored}.")
     _show_unknown_speakers(console, evaluation.unknown_speakers)
 
 

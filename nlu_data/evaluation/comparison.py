@@ -52,8 +52,8 @@ class Comparison:
 
     def figures(self, evaluation: Evaluation) -> list[tuple[str, float, float]]:
         """Return each metric's name, the baseline's value and the model's, where both have one."""
-        rows = [(name, getattr(self.baseline, key), getattr(evaluation, key)) for key, name in FIGURE_NAMES.items()]
-        return [row for row in rows if None not in row]
+        rows = [(name, self.baseline.figure(key), evaluation.figure(key)) for key, name in FIGURE_NAMES.items()]
+        return [(name, before, after) for name, before, after in rows if before is not None and after is not None]
 
 
 def compare(baseline: Results, results: Results) -> Comparison:

@@ -15,6 +15,10 @@ FIGURES = (
     "top_ranked_accuracy",
     "out_of_scope_recall",
     "out_of_scope_auroc",
+    "span_f1",
+    "value_accuracy",
+    "frame_accuracy",
+    "top_ranked_frame_accuracy",
 )
 
 # A mean of shares can fall short of its exact value by rounding alone.
@@ -35,9 +39,9 @@ class Floor(NamedTuple):
 
     def shortfall(self, evaluation: "Evaluation") -> str | None:
         """Describe how the evaluation misses this floor, if it does. An unmeasurable metric counts as a miss."""
-        value: float | None = getattr(evaluation, self.figure)
+        value = evaluation.figure(self.figure)
         if value is None:
-            return f"{self.figure} cannot be measured: the data has no examples of a kind that it needs"
+            return f"{self.figure} cannot be measured: the data or the model lacks what it needs"
         if value < self.least - _ROUNDING:
             return f"{self.figure} is {value:.6g}, under the floor of {self.least:g}"
         return None

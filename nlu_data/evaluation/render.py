@@ -4,11 +4,12 @@ from dataclasses import asdict
 
 import orjson
 from rich.console import Console
+from rich.table import Table
 
 from nlu_data.evaluation.comparison import KIND_NAMES, Change, Comparison, Kind
 from nlu_data.excerpts import excerpt
 from nlu_data.results import TURNS_SHOWN
-from nlu_data.scoring import FIGURE_NAMES, Evaluation
+from nlu_data.scoring import FIGURE_NAMES, EntityEvaluation, Evaluation
 from nlu_data.terminal import open_console, percent, points, printable, say, table
 
 _CHANGES_SHOWN = 30
@@ -16,10 +17,10 @@ _LINE_LENGTH = 300
 
 
 def evaluation_json(evaluation: Evaluation, comparison: Comparison | None) -> bytes:
-    document = asdict(evaluation)
+    document = _figures(evaluation)
     if comparison:
         document["comparison"] = {
-            "baseline": comparison.baseline,
+            "baseline": _figures(comparison.baseline),
             **{kind: len(changes) for kind, changes in comparison.changes.items()},
             "p_value": comparison.p_value,
             "changes": [_change(kind, each) for kind, changes in comparison.changes.items() for each in changes],
@@ -36,11 +37,27 @@ def show_evaluation(evaluation: Evaluation, comparison: Comparison | None = None
         intents.add_row(printable(intent, console), *map(percent, shares), f"{score.examples:,}")
     totals = table("Examples", f"{evaluation.examples:,}")
     for key, name in FIGURE_NAMES.items():
-        if (share := getattr(evaluation, key)) is not None:
+        if (share := evaluation.figure(key)) is not None:
             totals.add_row(name, percent(share))
-    console.print(intents, "", totals)
+    console.print(intents, "")
+    if evaluation.entities:
+        console.print(_entity_table(console, evaluation.entities), "")
+    console.print(totals)
     if comparison:
         _show_comparison(console, evaluation, comparison)
+
+
+def _figures(evaluation: Evaluation) -> dict[str, object]:
+    """An evaluation that has nothing to do with entities does not mention them."""
+    return {key: value for key, value in asdict(evaluation).items() if value or not key.startswith("entities")}
+
+
+def _entity_table(console: Console, entities: EntityEvaluation) -> Table:
+    rows = table("Entity", "Precision", "Recall", "F1", "Values", "Spans")
+    for name, score in sorted(entities.by_entity.items(), key=lambda item: -item[1].f1):
+        shares = (score.precision if score.predicted else None, score.recall if score.spans else None, score.f1)
+        rows.add_row(printable(name, console), *map(percent, (*shares, score.value_accuracy)), f"{score.spans:,}")
+    return rows
 
 
 def _change(kind: Kind, change: Change) -> dict[str, object]:

@@ -48,6 +48,8 @@ def describe_model(folder: Path, manifest: Manifest, scores: Evaluation | None) 
             "answered out of scope": scores.out_of_scope_share,
             "through BERT": scores.bert_share,
         }
+        if scores.entities:
+            figures["span F1"] = scores.entities.f1
         lines.append(f"On {scores.examples:,} validation examples:")
         lines += [f"  {name:<22}{figure:7.1%}" for name, figure in figures.items()]
     return "\n".join(lines)
