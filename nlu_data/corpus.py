@@ -61,7 +61,7 @@ def _read_source(source: Source) -> list[Conversation]:
             raise DataError(f"{source.place(row.line)}: {row.problem}")
         last = row
         if row.conversation_id or row.intent:
-            example = Example(row.text, row.speaker, row.intent)
+            example = Example(row.text, row.speaker, row.intent, row.entities, row.now)
             conversations.setdefault(row.conversation_id or position, []).append(example)
         else:
             unused.append(row.line)
@@ -76,24 +76,29 @@ def _read_source(source: Source) -> list[Conversation]:
             f"or name theirs with {option_for('intent')}{skipped}"
         )
     dialogues = sum(len(conversation) > 1 for conversation in conversations.values())
-    _log.info("%s (%s): %s%s", source.name, source.format, _describe(intents, dialogues), skipped)
+    spans = Counter(span.entity for turns in conversations.values() for turn in turns for span in turn.entities or ())
+    _log.info("%s (%s): %s%s", source.name, source.format, _describe(intents, dialogues, spans), skipped)
     if unused:
         _log.warning(
             "%s: a row with no intent and no conversation_id is neither an example nor context; %d left out",
             source.place(unused[0]),
             len(unused),
         )
+    if not spans:
+        return [[turn._replace(entities=None) for turn in turns] for turns in conversations.values()]
     return list(conversations.values())
 
 
-def _describe(intents: Counter[str], dialogues: int) -> str:
+def _describe(intents: Counter[str], dialogues: int, spans: Counter[str]) -> str:
     parts = [f"{_count(intents.total(), 'example')} of {_count(len(intents.keys() - {OUT_OF_SCOPE}), 'intent')}"]
     if OUT_OF_SCOPE in intents:
         parts.append(f"{intents[OUT_OF_SCOPE]:,} of the examples out of scope")
     if dialogues:
         parts.append(f"with {_count(dialogues, 'dialogue')}")
+    if spans:
+        parts.append(f"{_count(spans.total(), 'span')} of {_count(len(spans), 'entity', 'entities')}")
     return ", ".join(parts)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def _count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

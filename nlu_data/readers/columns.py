@@ -45,6 +45,12 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()
 
 
+@lru_cache(maxsize=1024)
+def column_named(names: tuple[str, ...], wanted: str) -> str | None:
+    """Return the column with exactly this name, or else the first whose name is the same when normalized."""
+    return wanted if wanted in names else next((name for name in names if name_key(name) == name_key(wanted)), None)
+
+
 def option_for(field: str) -> str:
     """Return the command-line option that names a field's column."""
     return f"--{field.removesuffix('_id')}-column"

@@ -1,8 +1,10 @@
 """The two forms of an input row: a `Record` as the file has it, and a `Row` with its four fields picked out."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
+from nlu_data.entities import Span
 from nlu_data.errors import DataError
 
 Fields = dict[str, object]
@@ -20,6 +22,8 @@ class Record(NamedTuple):
     problem: str | None = None
     # Where the row is within the value that starts on `line`, such as "message 3".
     part: str = ""
+    # The entities in the form of a row's list, if the format marks them in a way of its own.
+    entities: Sequence[Fields] | None = None
 
     @classmethod
     def unreadable(cls, line: int, raw: str, problem: str, part: str = "") -> "Record":
@@ -39,6 +43,9 @@ class Row(NamedTuple):
     problem: str | None = None
     # The row's position in the file, from 1. Only sorting sets it, so that the output can be put back in order.
     position: int = 0
+    # These are read along with the intent. Their offsets are in `text`, which then has no markup.
+    entities: Sequence[Span] = ()
+    now: datetime | None = None
 
 
 def estimated_bytes(value: object) -> int:

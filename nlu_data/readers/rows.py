@@ -2,19 +2,23 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
 
 from nlu_data.errors import DataError
 from nlu_data.file_formats import FIXED_FORMATS, TABLE_FORMATS
-from nlu_data.readers.columns import list_names, name_key, option_for
+from nlu_data.moments import parse_moment
+from nlu_data.readers.columns import column_named, list_names, name_key, option_for
 from nlu_data.readers.detect import read_records
+from nlu_data.readers.json_values import TypedText
 from nlu_data.readers.missing_context import with_context_warning
 from nlu_data.readers.options import DEFAULTS, ReadOptions
 from nlu_data.readers.order.check import check_turn_order
 from nlu_data.readers.order.sorting import sort_turns
 from nlu_data.readers.records import Fields, Record, Row, field_text
 from nlu_data.readers.source import Source, file_status
+from nlu_data.readers.spans import SpanReader
 from nlu_data.turns import Labeller, is_usual_role
 
 _ROWS_TO_FIND_SPEAKERS = 100
@@ -25,7 +29,7 @@ _log = logging.getLogger(__name__)
 def read_rows(path: Path, options: ReadOptions = DEFAULTS, with_intents: bool = False) -> Iterator[Row]:
     """Yield every row of a file, a folder or `-`, and warn of what was skipped. A bad row has a `problem`.
 
-    Without `with_intents` the intent column is ignored, so it can neither affect a row nor make it fail.
+    Without `with_intents` the intent and the entities are ignored, so they can neither affect a row nor make it fail.
     """
     source = Source.at(path, options)
     yield from rows_of(source, with_intents)
@@ -45,12 +49,17 @@ def rows_of(source: Source, with_intents: bool, labeller: Labeller | None = None
 def _rows(source: Source, with_intents: bool) -> Iterator[Row]:
     speakers = _Speakers(source)
     named = {field: name for field, name in source.columns.named.items() if with_intents or field != "intent"}
+    if source.options.now_column:
+        named["now"] = source.options.now_column
+    spans = SpanReader(source) if with_intents else None
     records = speakers.scan_ahead(read_records(source))
     for record in _with_named_columns(source, records, named) if named else records:
         try:
-            yield _row(source, record, speakers, with_intents)
+            yield _row(source, record, speakers, spans)
         except DataError as error:
             yield Row(record.line, record.fields, problem=f"{record.part}: {error}" if record.part else str(error))
+    if spans:
+        spans.finish()
 
 
 class _Speakers:
@@ -102,23 +111,39 @@ class _Speakers:
         return self._detected_column if self._detected_column in fields else None
 
 
-def _row(source: Source, record: Record, speakers: _Speakers, with_intents: bool) -> Row:
+def _row(source: Source, record: Record, speakers: _Speakers, spans: SpanReader | None) -> Row:
+    """`spans` is None if the row's labels are to be ignored."""
     if record.problem:
         raise DataError(record.problem)
     fields = record.fields
-    text_at, speaker_at, conversation_at, intent_at = source.columns.of_row(tuple(fields), with_intents)
+    text_at, speaker_at, conversation_at, intent_at = source.columns.of_row(tuple(fields), spans is not None)
     if text_at is None:
         raise DataError(
             f"the row has no text (found {list_names(fields) or 'no fields'}): "
             f"name that field 'text', or give {option_for('text')}"
         )
     text = field_text(text_at, fields[text_at])
+    written = fields[text_at]
+    text, entities = spans.read(record, str(written) if isinstance(written, str) else text) if spans else (text, ())
     if not text:
         raise DataError("text is blank: fill it in or remove the row")
     speaker = speakers.read(fields, speaker_at)
     conversation_id = conversation_at and field_text(conversation_at, fields[conversation_at])
     intent = intent_at and field_text(intent_at, fields[intent_at])
-    return Row(record.line, fields, text, speaker, conversation_id or None, intent or None)
+    now = _now(fields, source.options.now_column) if source.options.now_column else None
+    return Row(record.line, fields, text, speaker, conversation_id or None, intent or None, entities=entities, now=now)
+
+
+def _now(fields: Fields, column: str) -> datetime | None:
+    name = column_named(tuple(fields), column)
+    if name is None or not field_text(name, value := fields[name]):
+        return None
+    try:
+        return parse_moment(
+            value.value if isinstance(value, TypedText) and isinstance(value.value, datetime) else value
+        )
+    except DataError as error:
+        raise DataError(f"in {name!r}, {error}") from error
 
 
 def _with_tracker_warning(source: Source, rows: Iterator[Row]) -> Iterator[Row]:

@@ -124,6 +124,7 @@ _READ_OPTIONS = [
     click.option("--intent-column", metavar="NAME", help="The column that holds the true intent."),
     click.option("--speaker-column", metavar="NAME", help="The column that holds who spoke."),
     click.option("--conversation-column", metavar="NAME", help="The column that holds the conversation's id."),
+    click.option("--now-column", metavar="NAME", help="The column that holds when each turn was said, for its dates."),
     click.option(
         "--map-speaker",
         "speaker_roles",
@@ -134,6 +135,8 @@ _READ_OPTIONS = [
     ),
     click.option("--order-by", metavar="COLUMN", help="Put each conversation in the order of these numbers or times."),
     click.option("--file-order", is_flag=True, help="Trust the rows' order over their turn numbers and times."),
+    click.option("--no-markup", is_flag=True, help="Take [six](party_size) in a table or YAML as plain text."),
+    click.option("--no-entities", is_flag=True, help="Ignore the entities that the files mark or define."),
 ]
 
 

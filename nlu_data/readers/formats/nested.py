@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from nlu_data.errors import DataError
-from nlu_data.readers.columns import name_key
+from nlu_data.readers.columns import column_named, name_key
 from nlu_data.readers.formats.rasa import RASA_JSON, is_event, is_tracker, read_event, read_examples, read_tracker
 from nlu_data.readers.json_values import to_json
 from nlu_data.readers.records import Fields, Record
@@ -86,7 +86,9 @@ def _messages(source: Source, record: Record, name: str, items: list[object], po
         elif fields.get(_PARTS) and not fields.get("content"):
             source.skipped["message whose parts have no text, such as a picture or a tool's result"] += 1
         else:
-            yield message._replace(fields=_in_conversation(source, outer, fields, position))
+            # The offsets of the whole record's entities fit none of its messages.
+            entities = None if column_named(tuple(fields), "entities") else ()
+            yield message._replace(fields=_in_conversation(source, outer, fields, position), entities=entities)
 
 
 def _with_text_of_parts(message: Fields) -> Fields:

@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import Any, TypeVar
 
 from nlu_data.errors import DataError
-from nlu_data.readers.columns import list_names, name_key
+from nlu_data.readers.columns import column_named, list_names
 from nlu_data.readers.order.clocks import RolloverCorrector
 from nlu_data.readers.order.keys import OrderKey, parse_order_key
 from nlu_data.readers.records import Row
@@ -77,7 +77,7 @@ def _stored(row: Row, column: str, corrector: RolloverCorrector) -> tuple[Any, .
 
 
 def _order_key(row: Row, column: str, corrector: RolloverCorrector) -> OrderKey:
-    name = column if column in row.fields else next((n for n in row.fields if name_key(n) == name_key(column)), None)
+    name = column_named(tuple(row.fields), column)
     if name is None:
         raise DataError(f"--order-by names {column!r}, which this row lacks (found {list_names(row.fields)})")
     if order_key := parse_order_key(row.fields[name]):
