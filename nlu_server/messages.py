@@ -1,8 +1,14 @@
 """The API's protobuf messages to the pipeline's records, and predictions and errors back."""
 
 import logging
+import re
+from contextlib import suppress
+from datetime import datetime
+
+from google.protobuf.json_format import ParseDict
 
 from nlu_client.v1 import nlu_pb2 as pb
+from nlu_data.entities import Entity
 from nlu_data.turns import Label, Turn
 from nlu_server import metrics
 from nlu_server.errors import UnavailableError
@@ -15,6 +21,9 @@ _log = logging.getLogger(__name__)
 # An id far past the limit, echoed whole, would be more than a client takes, and end its stream.
 _LONGEST_ECHO = 100_000
 
+# `fromisoformat` alone also takes a bare date, or a time without its offset.
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d{1,9})?([Zz]|[+-]\d\d:[0-5]\d)", re.ASCII)
+
 _COUNTERS = {
     reason: metrics.ERRORS.labels(name.removeprefix("ERROR_REASON_").lower())
     for name, reason in pb.ErrorReason.items()
@@ -22,13 +31,23 @@ _COUNTERS = {
 }
 
 
-def turn_of(request: pb.Turn) -> Turn:
+def parse_now(text: str) -> datetime:
+    if _RFC_3339.fullmatch(text):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text.upper())
+    message = "now is not an RFC 3339 time with its offset, such as 2027-03-09T18:30:00+01:00"
+    raise RefusedError(pb.ERROR_REASON_INVALID, message)
+
+
+def turn_of(request: pb.Turn, default_now: datetime | None = None) -> Turn:
+    """Raises `RefusedError` if the turn's `now` is malformed."""
     return Turn(
         text=request.text,
         speaker=request.speaker,
         context_only=request.context_only,
         allowed_intents=tuple(request.allowed_intents),
         interim=request.interim,
+        now=parse_now(request.now) if request.now else default_now,
     )
 
 
@@ -51,7 +70,23 @@ def prediction_of(label: Label, request: pb.Turn, turn_number: int, model_versio
     add = prediction.ranking.add
     for intent, confidence in label.ranking:
         add(intent=intent, confidence=confidence)
+    for entity in label.entities:
+        _add_entity(prediction, entity)
     return prediction
+
+
+def _add_entity(prediction: pb.Prediction, entity: Entity) -> None:
+    message = prediction.entities.add(
+        entity=entity.entity,
+        role=entity.role,
+        start=entity.start,
+        end=entity.end,
+        text=entity.text,
+        confidence=entity.confidence,
+    )
+    ParseDict(entity.value, message.value)
+    for value in entity.alternatives:
+        ParseDict(value, message.alternatives.add())
 
 
 class RefusedError(Exception):

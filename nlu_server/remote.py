@@ -7,6 +7,7 @@ from typing import Self
 
 import nlu_client
 from nlu_client import Client, ClientError, Prediction, Tls
+from nlu_data.entities import Entity
 from nlu_data.errors import UserError
 from nlu_data.turns import Label, Refusal, Run, Turn
 from nlu_server.limits import Limits, unknown_intent_problem
@@ -42,7 +43,7 @@ class RemoteLabeller:
 
     @property
     def entity_types(self) -> Mapping[str, str]:
-        return {}
+        return self._info.entities
 
     @property
     def call_turns(self) -> int:
@@ -63,7 +64,10 @@ class RemoteLabeller:
         history = run.history[max(len(run.history) - (self.window - 1), 0) :]
         return [
             *(nlu_client.Turn(turn.speaker, turn.text, context_only=True) for turn in history),
-            *(nlu_client.Turn(turn.speaker, turn.text, turn.context_only, turn.allowed_intents) for turn in run.turns),
+            *(
+                nlu_client.Turn(turn.speaker, turn.text, turn.context_only, turn.allowed_intents, turn.now)
+                for turn in run.turns
+            ),
         ]
 
     def _answer(self, turn: Turn, result: Prediction | ClientError) -> Label | Refusal:
@@ -84,6 +88,7 @@ def _label(result: Prediction) -> Label:
         result.used_bert,
         result.truncated,
         result.unknown_speaker,
+        tuple(Entity(*entity) for entity in result.entities),
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from nlu_data.errors import UserError
 from nlu_server.limits import Limits
@@ -25,6 +26,7 @@ class Settings:
     processes: int | None = None
     threads: int | None = None
     reload_interval: float = 2
+    timezone: ZoneInfo | None = None
 
     redis: str | None = field(default=None, repr=False)
     redis_password: str | None = field(default=None, repr=False)

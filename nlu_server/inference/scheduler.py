@@ -9,7 +9,7 @@ from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.turns import Label
 from nlu_server import metrics
 from nlu_server.batcher import Batcher, Item, Result
-from nlu_server.inference.label_batch import label_batches
+from nlu_server.inference.label_batch import BatchCall, label_batches
 from nlu_server.model.context import Window
 from nlu_server.model.graphs import MAX_BATCH
 from nlu_server.pipeline import Deferred, Pipeline
@@ -104,8 +104,8 @@ class ServedModel:
         result = await first_pass.submit(window)
         return await second_pass.submit(result) if isinstance(result, Deferred) else result
 
-    async def label_batch(self, request: pb.LabelBatchRequest, turns: int) -> pb.LabelBatchResponse:
-        return await (self._small_calls if turns <= _SMALL_CALL_TURNS else self._bulk_calls).submit(request)
+    async def label_batch(self, call: BatchCall, turns: int) -> pb.LabelBatchResponse:
+        return await (self._small_calls if turns <= _SMALL_CALL_TURNS else self._bulk_calls).submit(call)
 
 
 def _is_short(window: Window) -> bool:

@@ -1,5 +1,7 @@
 """What is refused at once: a request that is malformed, is past a limit, or finds its queue full."""
 
+from datetime import datetime
+
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.turns import Turn
 from nlu_server import metrics
@@ -19,26 +21,25 @@ def conversation_id_problem(conversation_id: str, limits: Limits) -> str | None:
     return limits.identifier_problem("conversation_id", conversation_id)
 
 
-def admit(request: pb.Turn, limits: Limits) -> Turn:
+def admit(request: pb.Turn, limits: Limits, default_now: datetime | None) -> Turn:
     """Check all that needs no model, and return the turn as the pipeline takes it.
 
     The names in `allowed_intents` are checked later, since a turn sent again is answered whatever the model.
     """
     refuse_if_invalid(conversation_id_problem(request.conversation_id, limits))
-    turn = _checked_turn(request, limits)
+    turn = _checked_turn(request, limits, default_now)
     if request.history:
         _check_history(request, limits)
     return turn
 
 
-def _checked_turn(request: pb.Turn, limits: Limits, prefix: str = "") -> Turn:
+def _checked_turn(request: pb.Turn, limits: Limits, default_now: datetime | None = None) -> Turn:
     if request.turn_number > _MAX_TURN_NUMBER:
-        refuse_if_invalid(f"{prefix}turn_number is {request.turn_number}, and the limit is {_MAX_TURN_NUMBER}")
+        refuse_if_invalid(f"turn_number is {request.turn_number}, and the limit is {_MAX_TURN_NUMBER}")
     problem = limits.identifier_problem("turn_id", request.turn_id) or allowed_intents_problem(request.allowed_intents)
-    refuse_if_invalid(problem and prefix + problem)
-    turn = turn_of(request)
-    problem = limits.turn_problem(turn)
-    refuse_if_invalid(problem and prefix + problem)
+    refuse_if_invalid(problem)
+    turn = turn_of(request, default_now)
+    refuse_if_invalid(limits.turn_problem(turn))
     return turn
 
 
@@ -55,7 +56,10 @@ def _check_history(request: pb.Turn, limits: Limits) -> None:
             refuse_if_invalid(f"{prefix}interim is set: history holds only committed turns")
         if earlier.conversation_id not in ("", request.conversation_id):
             refuse_if_invalid(f"{prefix}conversation_id names another conversation")
-        _checked_turn(earlier, limits, prefix)
+        try:
+            _checked_turn(earlier, limits)
+        except RefusedError as refusal:
+            refuse_if_invalid(f"{prefix}{refusal}")
 
 
 def count_batch(request: pb.LabelBatchRequest, limits: Limits) -> int:

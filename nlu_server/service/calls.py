@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import asdict
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,8 +15,9 @@ from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server import metrics
 from nlu_server.conversations.log import ConversationLog
 from nlu_server.conversations.sequencer import Outcome, Sequencer
+from nlu_server.inference.label_batch import BatchCall
 from nlu_server.inference.reloader import ModelReloader
-from nlu_server.messages import Answer, RefusedError, refuse_if_invalid
+from nlu_server.messages import Answer, RefusedError, parse_now, refuse_if_invalid
 from nlu_server.service.admission import Queue, admit, conversation_id_problem, count_batch, queue_cost
 from nlu_server.service.streams import TurnStream, Write
 from nlu_server.settings import Settings
@@ -44,6 +46,7 @@ class Service:
     def __init__(self, settings: Settings, models: ModelReloader, conversations: ConversationLog) -> None:
         self._limits = settings.limits
         self._max_connection_age = settings.max_connection_age
+        self._timezone = settings.timezone
         self._models = models
         self._conversations = conversations
         self._sequencer = Sequencer(lambda request, turn: conversations.answer(request, turn, models.current))
@@ -86,10 +89,12 @@ class Service:
 
     async def label_batch(self, request: pb.LabelBatchRequest) -> pb.LabelBatchResponse:
         arrival, turns = time.perf_counter(), count_batch(request, self._limits)
+        # Settled here, since a request that failed later would take with it the others that share the model's batch.
+        now = parse_now(request.now) if request.now else datetime.now(UTC).astimezone(self._timezone)
         cost = queue_cost(request, turns or 1)
         self._batch.queue.enter(cost)
         try:
-            return await self._models.current.label_batch(request, turns)
+            return await self._models.current.label_batch(BatchCall(request, now), turns)
         finally:
             self._batch.queue.leave(cost)
             self._batch.count(turns, arrival)
@@ -114,6 +119,7 @@ class Service:
             window=manifest.window,
             closed_set=manifest.scope_threshold is None,
             limits=pb.Limits(**asdict(self._limits)),
+            entities=manifest.entity_types,
         )
 
     async def drain(self) -> None:
@@ -138,7 +144,7 @@ class Service:
             answer(outcome)
 
         try:
-            turn = admit(request, self._limits)
+            turn = admit(request, self._limits, datetime.now(self._timezone) if self._timezone else None)
             traffic.queue.enter(cost)
         except RefusedError as refusal:
             if in_order and not request.interim:

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import orjson
 from aiohttp import web
@@ -12,6 +12,7 @@ from aiohttp.http import HttpProcessingError
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from nlu_client.records import decode_value
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server.limits import Limits
 from nlu_server.messages import RefusedError, refuse_if_invalid
@@ -99,9 +100,22 @@ async def _convert(size: int, work: Callable[[], _Result]) -> _Result:
 
 
 def _dump(message: Message) -> bytes:
-    return orjson.dumps(
-        json_format.MessageToDict(message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True)
+    fields = json_format.MessageToDict(
+        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
     )
+    _rewrite_values(message, fields)
+    return orjson.dumps(fields)
+
+
+def _rewrite_values(message: Any, fields: dict[str, Any]) -> None:
+    """Give the entities of each prediction the values that the SDK does. Protobuf alone would write 6 as 6.0."""
+    if "prediction" in fields and (entities := fields["prediction"]["entities"]):
+        for entity, written in zip(message.prediction.entities, entities, strict=True):
+            written["value"] = decode_value(entity.value)
+            written["alternatives"] = list(map(decode_value, entity.alternatives))
+    for name in fields.keys() & ("texts", "runs", "turns"):
+        for part, written in zip(getattr(message, name), fields[name], strict=True):
+            _rewrite_values(part, written)
 
 
 def _count_values(body: bytes, most: int) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
 
@@ -21,6 +22,14 @@ class _Option(click.Option):
         extra = super().get_help_extra(ctx)
         extra.pop("range", None)
         return extra
+
+
+def _timezone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    # A name such as "Europe" is a folder of the database.
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise click.BadParameter(f"{name!r} is not an IANA time zone, such as Europe/Oslo or UTC") from None
 
 
 def _option(flag: str, metavar: str | None, kind: Any, text: str, **more: Any) -> Callable[[Any], Any]:
@@ -52,6 +61,13 @@ def _option(flag: str, metavar: str | None, kind: Any, text: str, **more: Any) -
     "--threads", "N", _COUNT, "Threads for each stage of the model, in each process.  [default: its share of the cores]"
 )
 @_option("--reload-interval", "SECONDS", _SECONDS_OR_OFF, "How often to look for a new model. 0 is on SIGHUP only.")
+@_option(
+    "--timezone",
+    "ZONE",
+    _timezone,
+    "The IANA time zone, such as Europe/Oslo, in which dates are read for a turn that brings no `now`.  "
+    "[default: this machine's]",
+)
 @_option(
     "--redis", "URL", str, "Keep conversations here, not in memory: redis://, redis+sentinel://, redis+cluster://."
 )

@@ -21,6 +21,7 @@ from nlu_client.errors import (
 )
 from nlu_client.records import (
     OUT_OF_SCOPE,
+    Entity,
     Limits,
     ModelInfo,
     Prediction,
@@ -43,6 +44,7 @@ __all__ = [
     "Conversation",
     "DeadlineError",
     "DeletedError",
+    "Entity",
     "InvalidError",
     "Limits",
     "ModelInfo",

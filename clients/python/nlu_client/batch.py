@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nlu_client.errors import ClientError, InvalidError, from_turn_error
-from nlu_client.records import MAX_PAYLOAD_BYTES, ModelInfo, Prediction, Turn
+from nlu_client.records import MAX_PAYLOAD_BYTES, ModelInfo, Moment, Prediction, Turn, encode_now
 from nlu_client.v1 import nlu_pb2 as pb
 
 # The most that a turn adds to a request beyond its own size: a tag and a length for it, and for a run around it.
@@ -46,8 +46,8 @@ class _Part:
 class Piece:
     """One request, filled up to the limits."""
 
-    def __init__(self, info: ModelInfo, ranking_size: int) -> None:
-        self.request = pb.LabelBatchRequest(ranking_size=ranking_size)
+    def __init__(self, info: ModelInfo, ranking_size: int, now: str) -> None:
+        self.request = pb.LabelBatchRequest(ranking_size=ranking_size, now=now)
         self.turns = 0
         self._bytes = 0
         self._info = info
@@ -98,10 +98,11 @@ class Piece:
 class Batch:
     """Runs to label. A run that is cut goes on in the next request, after its last turns as context."""
 
-    def __init__(self, runs: Sequence[Sequence[Turn]], ranking_size: int) -> None:
+    def __init__(self, runs: Sequence[Sequence[Turn]], ranking_size: int, now: Moment) -> None:
         if not 0 <= ranking_size < 2**32:
             raise InvalidError(f"ranking_size is {ranking_size}, and must be from 0 to {2**32 - 1}")
         self._ranking_size = ranking_size
+        self._now = encode_now(now)
         self._runs = [_Progress(run) for run in runs]
         self._unfinished = deque(run for run in self._runs if run.turns)
 
@@ -115,7 +116,7 @@ class Batch:
             self._unfinished.popleft()
         if not self._unfinished:
             return None
-        piece = Piece(info, self._ranking_size)
+        piece = Piece(info, self._ranking_size, self._now)
         for run in self._unfinished:
             if not piece.fill(run):
                 break

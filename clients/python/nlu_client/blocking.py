@@ -7,7 +7,7 @@ from nlu_client.batch import Result
 from nlu_client.client import RANKING_SIZE, REMEMBERED_CONVERSATIONS, STALL_TIMEOUT, TIMEOUT, AsyncClient
 from nlu_client.conversation import AsyncConversation
 from nlu_client.endpoint import Tls
-from nlu_client.records import ModelInfo, Prediction, StoredConversation, Turn
+from nlu_client.records import Clock, ModelInfo, Moment, Prediction, StoredConversation, Turn, local_clock
 from nlu_client.runtime_threads import ThreadRuntime, finish
 
 
@@ -40,6 +40,7 @@ class Conversation:
         *,
         context_only: bool = False,
         allowed_intents: Sequence[str] = (),
+        now: Moment | None = None,
         turn_id: str | None = None,
         timeout: float | None = None,
     ) -> Prediction:
@@ -52,6 +53,8 @@ class Conversation:
                 had no labels in training, as is usual for the bot.
             allowed_intents: The intents to choose among, or all if it is empty. It never raises a confidence, and the
                 answer may still be `OUT_OF_SCOPE`.
+            now: When it was said, in the speaker's time zone: a datetime that has one, or RFC 3339 text. Relative dates
+                count from it. The default is the client's clock. A turn that is repeated keeps its first values.
             turn_id: An id of your own, such as a webhook's message id. Any process can then repeat the turn and get
                 its first prediction, for as long as it is among the conversation's last 64.
             timeout: Seconds for the whole call, retries included. The default is the client's.
@@ -60,7 +63,8 @@ class Conversation:
             The turn's prediction.
 
         Raises:
-            InvalidError: The turn is blank or past a limit, or allows an unknown intent. It was not stored.
+            InvalidError: The turn is blank or past a limit, allows an unknown intent, or has a `now` without a time
+                zone. It was not stored.
             DeadlineError: No answer came in time. The conversation keeps its last 64 such turns, and stores them once,
                 ahead of the next turn. Saying the same turn next is a retry, unless you give it a new `turn_id`.
             ContextLostError: The store lost turns that this client cannot restore. This turn was not stored.
@@ -81,13 +85,20 @@ class Conversation:
                 text,
                 context_only=context_only,
                 allowed_intents=allowed_intents,
+                now=now,
                 turn_id=turn_id,
                 timeout=timeout,
             )
         )
 
     def interim(
-        self, speaker: str, text: str, *, allowed_intents: Sequence[str] = (), timeout: float | None = None
+        self,
+        speaker: str,
+        text: str,
+        *,
+        allowed_intents: Sequence[str] = (),
+        now: Moment | None = None,
+        timeout: float | None = None,
     ) -> Prediction | None:
         """Label a partial transcript in context, and store nothing.
 
@@ -105,7 +116,9 @@ class Conversation:
                 print(guess.intent)
             ```
         """
-        return finish(self._conversation.interim(speaker, text, allowed_intents=allowed_intents, timeout=timeout))
+        return finish(
+            self._conversation.interim(speaker, text, allowed_intents=allowed_intents, now=now, timeout=timeout)
+        )
 
     def delete(self, *, timeout: float | None = None) -> None:
         """Erase the conversation, on the server and in this client, as `Client.delete_conversation` does.
@@ -134,6 +147,8 @@ class Client:
             While new connections stall too, it doubles up to three times.
         remembered_conversations: How many conversations the client keeps for 30 minutes after you last asked for them,
             so that it can notice or restore lost turns. It also keeps any that you hold a reference to.
+        clock: Gives the `now` of each call that has none, as `lambda: datetime.now(ZoneInfo("Europe/Oslo"))` does. The
+            default is this machine's clock, in its time zone.
 
     Raises:
         InvalidError: The token, a TLS file or `stall_timeout` cannot be used.
@@ -156,6 +171,7 @@ class Client:
         timeout: float = TIMEOUT,
         stall_timeout: float = STALL_TIMEOUT,
         remembered_conversations: int = REMEMBERED_CONVERSATIONS,
+        clock: Clock = local_clock,
     ) -> None:
         self._client = _ThreadedClient(
             address,
@@ -164,6 +180,7 @@ class Client:
             timeout=timeout,
             stall_timeout=stall_timeout,
             remembered_conversations=remembered_conversations,
+            clock=clock,
         )
 
     def __enter__(self) -> Self:
@@ -241,7 +258,7 @@ class Client:
         finish(self._client.delete_conversation(conversation_id, timeout=timeout))
 
     def model_info(self, *, timeout: float | None = None) -> ModelInfo:
-        """Return the served model's intents, roles and version, and the server's limits.
+        """Return the served model's intents, entities, roles and version, and the server's limits.
 
         Example:
             ```python
@@ -252,14 +269,19 @@ class Client:
         return finish(self._client.model_info(timeout=timeout))
 
     def label_texts(
-        self, texts: Sequence[str], *, ranking_size: int = RANKING_SIZE, timeout: float | None = None
+        self,
+        texts: Sequence[str],
+        *,
+        ranking_size: int = RANKING_SIZE,
+        now: Moment | None = None,
+        timeout: float | None = None,
     ) -> list[Result]:
         """Label utterances that stand alone, and store nothing.
 
         Args:
             texts: Any number of utterances.
             ranking_size: How many intents each prediction ranks.
-            timeout: As for `label_runs`.
+            now, timeout: As for `label_runs`.
 
         Returns:
             A `Prediction` for each text, in order. A text that is refused has an `InvalidError` in its place.
@@ -275,10 +297,15 @@ class Client:
                 print(result.intent if isinstance(result, Prediction) else f"refused: {result}")
             ```
         """
-        return finish(self._client.label_texts(texts, ranking_size=ranking_size, timeout=timeout))
+        return finish(self._client.label_texts(texts, ranking_size=ranking_size, now=now, timeout=timeout))
 
     def label_runs(
-        self, runs: Sequence[Sequence[Turn]], *, ranking_size: int = RANKING_SIZE, timeout: float | None = None
+        self,
+        runs: Sequence[Sequence[Turn]],
+        *,
+        ranking_size: int = RANKING_SIZE,
+        now: Moment | None = None,
+        timeout: float | None = None,
     ) -> list[list[Result]]:
         """Label whole dialogues, each turn in the context of those before it, and store nothing.
 
@@ -286,6 +313,7 @@ class Client:
             runs: Lists of consecutive turns, of any number and length. The SDK splits them into requests that fit the
                 server's limits, which changes no answer.
             ranking_size: How many intents each prediction ranks.
+            now: When the turns that have no `now` of their own were said. The default is the client's clock, read once.
             timeout: Seconds for all of the requests together. Without it, each request gets the client's timeout, and
                 as much again for every 100 turns that it holds.
 
@@ -301,4 +329,4 @@ class Client:
             print(answer.intent)
             ```
         """
-        return finish(self._client.label_runs(runs, ranking_size=ranking_size, timeout=timeout))
+        return finish(self._client.label_runs(runs, ranking_size=ranking_size, now=now, timeout=timeout))

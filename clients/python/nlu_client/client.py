@@ -11,7 +11,7 @@ from nlu_client.connection import Connection
 from nlu_client.conversation import AsyncConversation, read_stored
 from nlu_client.endpoint import Endpoint, Tls
 from nlu_client.errors import InvalidError
-from nlu_client.records import ModelInfo, StoredConversation, Turn
+from nlu_client.records import Clock, ModelInfo, Moment, StoredConversation, Turn, local_clock
 from nlu_client.runtime import Runtime
 from nlu_client.runtime_asyncio import AsyncioRuntime
 from nlu_client.timing import Deadline
@@ -61,11 +61,13 @@ class AsyncClient:
         timeout: float = TIMEOUT,
         stall_timeout: float = STALL_TIMEOUT,
         remembered_conversations: int = REMEMBERED_CONVERSATIONS,
+        clock: Clock = local_clock,
     ) -> None:
         if stall_timeout <= 0:
             raise InvalidError(f"stall_timeout must be above 0, and is {stall_timeout}")
         self._connection = Connection(self._runtime, Endpoint(address, token, tls), timeout, stall_timeout)
-        self._conversations = Registry(self._connection, remembered_conversations)
+        self._clock = clock
+        self._conversations = Registry(self._connection, clock, remembered_conversations)
         self._info: ModelInfo | None = None
 
     async def __aenter__(self) -> Self:
@@ -118,7 +120,7 @@ class AsyncClient:
         await self._conversations.find(conversation_id).delete(timeout=timeout)
 
     async def model_info(self, *, timeout: float | None = None) -> ModelInfo:
-        """Return the served model's intents, roles and version, and the server's limits.
+        """Return the served model's intents, entities, roles and version, and the server's limits.
 
         Example:
             ```python
@@ -128,7 +130,12 @@ class AsyncClient:
         return await self._read_info(self._connection.deadline(timeout))
 
     async def label_texts(
-        self, texts: Sequence[str], *, ranking_size: int = RANKING_SIZE, timeout: float | None = None
+        self,
+        texts: Sequence[str],
+        *,
+        ranking_size: int = RANKING_SIZE,
+        now: Moment | None = None,
+        timeout: float | None = None,
     ) -> list[Result]:
         """Label any number of utterances that stand alone, and store nothing.
 
@@ -142,11 +149,16 @@ class AsyncClient:
         """
         if isinstance(texts, str):
             raise InvalidError("texts must be a list, not one string")
-        runs = await self.label_runs([[Turn("", text)] for text in texts], ranking_size=ranking_size, timeout=timeout)
-        return [run[0] for run in runs]
+        runs = [[Turn("", text)] for text in texts]
+        return [run[0] for run in await self.label_runs(runs, ranking_size=ranking_size, now=now, timeout=timeout)]
 
     async def label_runs(
-        self, runs: Sequence[Sequence[Turn]], *, ranking_size: int = RANKING_SIZE, timeout: float | None = None
+        self,
+        runs: Sequence[Sequence[Turn]],
+        *,
+        ranking_size: int = RANKING_SIZE,
+        now: Moment | None = None,
+        timeout: float | None = None,
     ) -> list[list[Result]]:
         """Label whole dialogues, each turn in the context of those before it, and store nothing.
 
@@ -162,7 +174,7 @@ class AsyncClient:
             ```
         """
         overall = None if timeout is None else Deadline(timeout)
-        batch = Batch(runs, ranking_size)
+        batch = Batch(runs, ranking_size, now or self._clock())
         info = self._info or await self._read_info(overall or self._connection.deadline(None))
         while piece := batch.next_piece(info):
             info = await self._label_piece(piece, info, overall)
@@ -192,8 +204,9 @@ class AsyncClient:
 class Registry:
     """Gives each id one conversation: those that callers hold, and a bounded number that they asked for lately."""
 
-    def __init__(self, connection: Connection, capacity: int) -> None:
+    def __init__(self, connection: Connection, clock: Clock, capacity: int) -> None:
         self._connection = connection
+        self._clock = clock
         self._capacity = capacity
         self._guard = threading.Lock()
         self._alive: WeakValueDictionary[str, AsyncConversation] = WeakValueDictionary()
@@ -205,7 +218,7 @@ class Registry:
                 self._recent.popitem(last=False)
             conversation = None if conversation_id is None else self._alive.get(conversation_id)
             if conversation is None:
-                conversation = AsyncConversation(self._connection, conversation_id)
+                conversation = AsyncConversation(self._connection, self._clock, conversation_id)
                 self._alive[conversation.id] = conversation
             self._recent[conversation.id] = conversation, Deadline(IDLE_SECONDS)
             self._recent.move_to_end(conversation.id)

@@ -15,7 +15,7 @@ from nlu_client.errors import (
     TooOldError,
 )
 from nlu_client.outbox import Entry, Outbox, new_id
-from nlu_client.records import Prediction, Turn, check_id
+from nlu_client.records import Clock, Moment, Prediction, Turn, check_id
 from nlu_client.timing import Deadline, pause_after
 from nlu_client.transcript import Transcript
 from nlu_client.v1 import nlu_pb2 as pb
@@ -41,13 +41,14 @@ class AsyncConversation:
         ```
     """
 
-    def __init__(self, connection: Connection, conversation_id: str | None) -> None:
+    def __init__(self, connection: Connection, clock: Clock, conversation_id: str | None) -> None:
         self.id = new_id() if conversation_id is None else check_id("conversation_id", conversation_id)
         self.shared = False
         # Whether the caller has said who writes to it. An id that the SDK made has one writer.
         self._writers_are_known = conversation_id is None
         self._lookups = 0
         self._connection = connection
+        self._clock = clock
         self._transcript = Transcript(is_current=conversation_id is None)
         self._outbox = Outbox()
         self._loss_was_reported = False
@@ -69,14 +70,16 @@ class AsyncConversation:
         *,
         context_only: bool = False,
         allowed_intents: Sequence[str] = (),
+        now: Moment | None = None,
         turn_id: str | None = None,
         timeout: float | None = None,
     ) -> Prediction:
         """Store a turn, and label it in the context of the turns before it. Turns are stored in the order of the calls.
 
-        `context_only` gives the turn no intent, `allowed_intents` narrows the choice, and a `turn_id` of your own makes
-        the turn safe to repeat from any process. After a `DeadlineError` or a cancellation the turn is still stored,
-        once, ahead of the next one. See `Conversation.say` for the arguments and errors in full.
+        `context_only` gives the turn no intent, `allowed_intents` narrows the choice, relative dates count from `now`,
+        and a `turn_id` of your own makes the turn safe to repeat from any process. After a `DeadlineError` or a
+        cancellation the turn is still stored, once, ahead of the next one. See `Conversation.say` for the arguments and
+        errors in full.
 
         Example:
             ```python
@@ -85,7 +88,8 @@ class AsyncConversation:
             ```
         """
         deadline = self._connection.deadline(timeout)
-        entry = self._outbox.add(Turn(speaker, text, context_only, allowed_intents), self.id, turn_id)
+        said = Turn(speaker, text, context_only, allowed_intents, now or self._clock())
+        entry = self._outbox.add(said, self.id, turn_id)
         self._latest = entry.message.turn_id
         try:
             await self._acquire(deadline)
@@ -107,7 +111,13 @@ class AsyncConversation:
         return Prediction.decode(entry.outcome)
 
     async def interim(
-        self, speaker: str, text: str, *, allowed_intents: Sequence[str] = (), timeout: float | None = None
+        self,
+        speaker: str,
+        text: str,
+        *,
+        allowed_intents: Sequence[str] = (),
+        now: Moment | None = None,
+        timeout: float | None = None,
     ) -> Prediction | None:
         """Label a partial transcript in context, and store nothing. Return None if a later turn overtook it.
 
@@ -120,7 +130,7 @@ class AsyncConversation:
             ```
         """
         deadline = self._connection.deadline(timeout)
-        turn = Turn(speaker, text, allowed_intents=allowed_intents).encode(self.id, new_id())
+        turn = Turn(speaker, text, allowed_intents=allowed_intents, now=now or self._clock()).encode(self.id, new_id())
         turn.interim = True
         self._latest = turn.turn_id
         refusals = 0

@@ -40,11 +40,14 @@ class Outbox:
         self._last_id = ""
 
     def add(self, said: Turn, conversation_id: str, turn_id: str | None) -> Entry:
-        """Queue a turn, unless it repeats the last one and that was abandoned: then the caller is trying again."""
+        """Queue a turn, unless it repeats the last one and that was abandoned: then the caller is trying again.
+
+        Such a turn keeps its first `now`, since that is when it was said.
+        """
         message = said.encode(conversation_id, check_id("turn_id", turn_id) if turn_id else new_id())
         with self._guard:
             last = next((entry for entry in self._abandoned if entry.message.turn_id == self._last_id), None)
-            if last and last.said == said and turn_id in (None, self._last_id):
+            if last and last.said._replace(now=said.now) == said and turn_id in (None, self._last_id):
                 del self._abandoned[last]
                 return last
             entry = Entry(said, message)

@@ -1,8 +1,11 @@
 """What goes into the SDK and what comes out, as plain values."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple, Self
+
+from google.protobuf.struct_pb2 import Value
 
 from nlu_client.errors import InvalidError
 from nlu_client.v1 import nlu_pb2 as pb
@@ -13,16 +16,35 @@ OUT_OF_SCOPE = "out_of_scope"
 MAX_PAYLOAD_BYTES = 4 * 1024 * 1024 - 4096
 # An error echoes no more of an id, so the refusal of a longer one could not be matched to its turn.
 LONGEST_ID = 100_000
+# Past this a float cannot hold every whole number.
+_LARGEST_EXACT = 2**53
+
+# A datetime with its time zone, or RFC 3339 text.
+Moment = datetime | str
+Clock = Callable[[], Moment]
 
 
-def check_id(field: str, value: str) -> str:
+def local_clock() -> datetime:
+    return datetime.now().astimezone()
+
+
+def encode_now(now: Moment) -> str:
+    """Refuse a time that has no zone, since it may as well be UTC as local. The server judges a text."""
+    if isinstance(now, str):
+        return now
+    if not isinstance(now, datetime) or now.utcoffset() is None:
+        raise InvalidError("now must be a datetime with a time zone, such as datetime.now(ZoneInfo('Europe/Oslo'))")
+    return now.isoformat()
+
+
+def check_id(name: str, value: str) -> str:
     """Refuse an id that could not go to the server and come back. The server judges the rest."""
     if len(value) > LONGEST_ID:
-        raise InvalidError(f"{field} has {len(value)} characters, and the SDK sends at most {LONGEST_ID}")
+        raise InvalidError(f"{name} has {len(value)} characters, and the SDK sends at most {LONGEST_ID}")
     try:
         value.encode()
     except UnicodeError:
-        raise InvalidError(f"{field} is not valid Unicode") from None
+        raise InvalidError(f"{name} is not valid Unicode") from None
     return value
 
 
@@ -34,6 +56,7 @@ class Turn(NamedTuple):
         text: What was said.
         context_only: Use the turn as context and give it no intent.
         allowed_intents: The intents to choose among, or all if it is empty.
+        now: When it was said, as for `Conversation.say`. The default is the client's clock when the call begins.
 
     Example:
         ```python
@@ -48,6 +71,7 @@ class Turn(NamedTuple):
     text: str
     context_only: bool = False
     allowed_intents: Sequence[str] = ()
+    now: Moment | None = None
 
     def encode(self, conversation_id: str = "", turn_id: str = "") -> pb.Turn:
         """Make the message, or raise `InvalidError` if no call could carry it."""
@@ -61,6 +85,7 @@ class Turn(NamedTuple):
                 text=self.text,
                 context_only=self.context_only,
                 allowed_intents=self.allowed_intents,
+                now=None if self.now is None else encode_now(self.now),
             )
         except UnicodeError:
             # The cause would quote the text.
@@ -75,6 +100,66 @@ class RankedIntent(NamedTuple):
 
     intent: str
     confidence: float
+
+
+class Entity(NamedTuple):
+    """A span of a turn's text and the value that it stands for: one element of `Prediction.entities`.
+
+    Attributes:
+        entity: Its name, such as "party_size".
+        role: What tells it from others of its name, such as "from" and "to". Empty if it has none.
+        start, end: Where it is in the text as you sent it, so that `sent[start:end]` is `text`.
+        text: What was written there.
+        value: None if the text cannot be read. Otherwise it follows the entity's type: a number such as 6 or 2.5, a
+            date "2027-03-12", a time "19:30", a period `{"from": "2027-02-01", "to": "2027-02-28"}`, a duration in
+            seconds, or money `{"amount": 20, "currency": "GBP"}`. With no type, it is the listed value or the text.
+        alternatives: The other readings, likeliest first, such as "07:00" for "at seven".
+        confidence: From 0 to 1, the chance that the name, the role and the offsets are all right.
+
+    Example:
+        ```python
+        prediction = conversation.say("user", "a table for four on friday")
+        print({found.entity: found.value for found in prediction.entities})
+        ```
+    """
+
+    entity: str
+    role: str
+    start: int
+    end: int
+    text: str
+    value: Any
+    alternatives: tuple[Any, ...]
+    confidence: float
+
+    @classmethod
+    def decode(cls, message: pb.Entity) -> Self:
+        return cls(
+            entity=message.entity,
+            role=message.role,
+            start=message.start,
+            end=message.end,
+            text=message.text,
+            value=decode_value(message.value),
+            alternatives=tuple(map(decode_value, message.alternatives)),
+            confidence=message.confidence,
+        )
+
+
+def decode_value(message: Value) -> Any:
+    """Protobuf holds every number as a float and keys in any order. Here a whole one is an int, and keys are sorted."""
+    match message.WhichOneof("kind"):
+        case None | "null_value":
+            return None
+        case "number_value":
+            number = message.number_value
+            return int(number) if number.is_integer() and abs(number) <= _LARGEST_EXACT else number
+        case "struct_value":
+            return {key: decode_value(value) for key, value in sorted(message.struct_value.fields.items())}
+        case "list_value":
+            return list(map(decode_value, message.list_value.values))
+        case kind:
+            return getattr(message, kind)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +181,7 @@ class Prediction:
         turn_number: The number that the turn took, counted from 1, or that an interim turn would have taken.
         turn_id: The id that you gave the turn, or the one that the SDK made.
         interim: Whether the turn was a partial transcript.
+        entities: The entities in the text, in order and never overlapping. Empty if the model finds none.
 
     Example:
         ```python
@@ -121,6 +207,7 @@ class Prediction:
     turn_number: int
     turn_id: str
     interim: bool
+    entities: tuple[Entity, ...] = ()
 
     @classmethod
     def decode(cls, message: pb.Prediction) -> Self:
@@ -137,6 +224,7 @@ class Prediction:
             turn_number=message.turn_number,
             turn_id=message.turn_id,
             interim=message.interim,
+            entities=tuple(map(Entity.decode, message.entities)) if message.entities else (),
         )
 
 
@@ -209,6 +297,7 @@ class ModelInfo:
         window: How many turns the model reads, the current one included.
         closed_set: True if the model never answers `OUT_OF_SCOPE`.
         limits: The server's limits.
+        entities: Each entity that the model finds, and its type, such as "date". The type is empty for text.
     """
 
     model_version: str
@@ -219,6 +308,7 @@ class ModelInfo:
     window: int
     closed_set: bool
     limits: Limits
+    entities: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @classmethod
     def decode(cls, message: pb.GetModelInfoResponse) -> Self:
@@ -236,4 +326,5 @@ class ModelInfo:
                 max_batch_turns=message.limits.max_batch_turns,
                 max_streams=message.limits.max_streams,
             ),
+            entities=dict(sorted(message.entities.items())),
         )

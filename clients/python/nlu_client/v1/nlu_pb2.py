@@ -22,59 +22,66 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17nlu_client/v1/nlu.proto\x12\x06nlu.v1\"\xde\x01\n\x04Turn\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0f\n\x07speaker\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x13\n\x0bturn_number\x18\x04 \x01(\r\x12\x0f\n\x07turn_id\x18\x05 \x01(\t\x12\x0f\n\x07interim\x18\x06 \x01(\x08\x12\x14\n\x0c\x63ontext_only\x18\x07 \x01(\x08\x12\x17\n\x0f\x61llowed_intents\x18\x08 \x03(\t\x12\x1d\n\x07history\x18\t \x03(\x0b\x32\x0c.nlu.v1.Turn\x12\x19\n\x11known_deletion_id\x18\n \x01(\t\"2\n\x0cRankedIntent\x12\x0e\n\x06intent\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x02\"\xa9\x02\n\nPrediction\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x13\n\x0bturn_number\x18\x02 \x01(\r\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\x12\x0e\n\x06intent\x18\x04 \x01(\t\x12\x12\n\nconfidence\x18\x05 \x01(\x02\x12%\n\x07ranking\x18\x06 \x03(\x0b\x32\x14.nlu.v1.RankedIntent\x12\x0f\n\x07interim\x18\x07 \x01(\x08\x12\x11\n\ttruncated\x18\x08 \x01(\x08\x12\x15\n\rmodel_version\x18\t \x01(\t\x12\x13\n\x0bscope_score\x18\n \x01(\x02\x12\x11\n\tused_bert\x18\x0b \x01(\x08\x12\x17\n\x0funknown_speaker\x18\x0c \x01(\x08\x12\x15\n\rother_turn_id\x18\r \x01(\x08\"\xaf\x01\n\tTurnError\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x13\n\x0bturn_number\x18\x02 \x01(\r\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\x12#\n\x06reason\x18\x04 \x01(\x0e\x32\x13.nlu.v1.ErrorReason\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x1c\n\x14\x65xpected_turn_number\x18\x06 \x01(\r\x12\x0f\n\x07interim\x18\x07 \x01(\x08\"0\n\x12StreamTurnsRequest\x12\x1a\n\x04turn\x18\x01 \x01(\x0b\x32\x0c.nlu.v1.Turn\"m\n\x13StreamTurnsResponse\x12(\n\nprediction\x18\x01 \x01(\x0b\x32\x12.nlu.v1.PredictionH\x00\x12\"\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x11.nlu.v1.TurnErrorH\x00\x42\x08\n\x06result\".\n\x10LabelTurnRequest\x12\x1a\n\x04turn\x18\x01 \x01(\x0b\x32\x0c.nlu.v1.Turn\";\n\x11LabelTurnResponse\x12&\n\nprediction\x18\x01 \x01(\x0b\x32\x12.nlu.v1.Prediction\"\"\n\x03Run\x12\x1b\n\x05turns\x18\x01 \x03(\x0b\x32\x0c.nlu.v1.Turn\"i\n\x11LabelBatchRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12\x19\n\x04runs\x18\x02 \x03(\x0b\x32\x0b.nlu.v1.Run\x12\x19\n\x0cranking_size\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\x0f\n\r_ranking_size\"d\n\nTurnResult\x12(\n\nprediction\x18\x01 \x01(\x0b\x32\x12.nlu.v1.PredictionH\x00\x12\"\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x11.nlu.v1.TurnErrorH\x00\x42\x08\n\x06result\".\n\tRunResult\x12!\n\x05turns\x18\x01 \x03(\x0b\x32\x12.nlu.v1.TurnResult\"X\n\x12LabelBatchResponse\x12!\n\x05texts\x18\x01 \x03(\x0b\x32\x12.nlu.v1.TurnResult\x12\x1f\n\x04runs\x18\x02 \x03(\x0b\x32\x11.nlu.v1.RunResult\"1\n\x16GetConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\"y\n\nStoredTurn\x12\x13\n\x0bturn_number\x18\x01 \x01(\r\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x0f\n\x07speaker\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12&\n\nprediction\x18\x05 \x01(\x0b\x32\x12.nlu.v1.Prediction\"k\n\x17GetConversationResponse\x12!\n\x05turns\x18\x01 \x03(\x0b\x32\x12.nlu.v1.StoredTurn\x12\x18\n\x10next_turn_number\x18\x02 \x01(\r\x12\x13\n\x0b\x64\x65letion_id\x18\x03 \x01(\t\"4\n\x19\x44\x65leteConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\"\x1c\n\x1a\x44\x65leteConversationResponse\"\x15\n\x13GetModelInfoRequest\"v\n\x06Limits\x12\x1b\n\x13max_text_characters\x18\x01 \x01(\r\x12!\n\x19max_identifier_characters\x18\x02 \x01(\r\x12\x17\n\x0fmax_batch_turns\x18\x03 \x01(\r\x12\x13\n\x0bmax_streams\x18\x04 \x01(\r\"\xc3\x01\n\x14GetModelInfoResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x0f\n\x07intents\x18\x02 \x03(\t\x12\r\n\x05roles\x18\x03 \x03(\t\x12\x1a\n\x12\x63ontext_only_roles\x18\x04 \x03(\t\x12\x14\n\x0cuses_context\x18\x05 \x01(\x08\x12\x0e\n\x06window\x18\x06 \x01(\r\x12\x12\n\nclosed_set\x18\x07 \x01(\x08\x12\x1e\n\x06limits\x18\x08 \x01(\x0b\x32\x0e.nlu.v1.Limits*\x82\x02\n\x0b\x45rrorReason\x12\x1c\n\x18\x45RROR_REASON_UNSPECIFIED\x10\x00\x12\x18\n\x14\x45RROR_REASON_INVALID\x10\x01\x12\x19\n\x15\x45RROR_REASON_CONFLICT\x10\x02\x12\x14\n\x10\x45RROR_REASON_GAP\x10\x03\x12\x18\n\x14\x45RROR_REASON_TOO_OLD\x10\x04\x12\x18\n\x14\x45RROR_REASON_DELETED\x10\x05\x12\x1b\n\x17\x45RROR_REASON_SUPERSEDED\x10\x06\x12\x1b\n\x17\x45RROR_REASON_OVERLOADED\x10\x07\x12\x1c\n\x18\x45RROR_REASON_UNAVAILABLE\x10\x08\x32\xde\x03\n\rIntentService\x12J\n\x0bStreamTurns\x12\x1a.nlu.v1.StreamTurnsRequest\x1a\x1b.nlu.v1.StreamTurnsResponse(\x01\x30\x01\x12@\n\tLabelTurn\x12\x18.nlu.v1.LabelTurnRequest\x1a\x19.nlu.v1.LabelTurnResponse\x12\x43\n\nLabelBatch\x12\x19.nlu.v1.LabelBatchRequest\x1a\x1a.nlu.v1.LabelBatchResponse\x12R\n\x0fGetConversation\x12\x1e.nlu.v1.GetConversationRequest\x1a\x1f.nlu.v1.GetConversationResponse\x12[\n\x12\x44\x65leteConversation\x12!.nlu.v1.DeleteConversationRequest\x1a\".nlu.v1.DeleteConversationResponse\x12I\n\x0cGetModelInfo\x12\x1b.nlu.v1.GetModelInfoRequest\x1a\x1c.nlu.v1.GetModelInfoResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17nlu_client/v1/nlu.proto\x12\x06nlu.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xeb\x01\n\x04Turn\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0f\n\x07speaker\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x13\n\x0bturn_number\x18\x04 \x01(\r\x12\x0f\n\x07turn_id\x18\x05 \x01(\t\x12\x0f\n\x07interim\x18\x06 \x01(\x08\x12\x14\n\x0c\x63ontext_only\x18\x07 \x01(\x08\x12\x17\n\x0f\x61llowed_intents\x18\x08 \x03(\t\x12\x1d\n\x07history\x18\t \x03(\x0b\x32\x0c.nlu.v1.Turn\x12\x19\n\x11known_deletion_id\x18\n \x01(\t\x12\x0b\n\x03now\x18\x0b \x01(\t\"2\n\x0cRankedIntent\x12\x0e\n\x06intent\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x02\"\xb9\x01\n\x06\x45ntity\x12\x0e\n\x06\x65ntity\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05start\x18\x03 \x01(\r\x12\x0b\n\x03\x65nd\x18\x04 \x01(\r\x12\x0c\n\x04text\x18\x05 \x01(\t\x12%\n\x05value\x18\x06 \x01(\x0b\x32\x16.google.protobuf.Value\x12,\n\x0c\x61lternatives\x18\x07 \x03(\x0b\x32\x16.google.protobuf.Value\x12\x12\n\nconfidence\x18\x08 \x01(\x02\"\xcb\x02\n\nPrediction\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x13\n\x0bturn_number\x18\x02 \x01(\r\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\x12\x0e\n\x06intent\x18\x04 \x01(\t\x12\x12\n\nconfidence\x18\x05 \x01(\x02\x12%\n\x07ranking\x18\x06 \x03(\x0b\x32\x14.nlu.v1.RankedIntent\x12\x0f\n\x07interim\x18\x07 \x01(\x08\x12\x11\n\ttruncated\x18\x08 \x01(\x08\x12\x15\n\rmodel_version\x18\t \x01(\t\x12\x13\n\x0bscope_score\x18\n \x01(\x02\x12\x11\n\tused_bert\x18\x0b \x01(\x08\x12\x17\n\x0funknown_speaker\x18\x0c \x01(\x08\x12\x15\n\rother_turn_id\x18\r \x01(\x08\x12 \n\x08\x65ntities\x18\x0e \x03(\x0b\x32\x0e.nlu.v1.Entity\"\xaf\x01\n\tTurnError\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x13\n\x0bturn_number\x18\x02 \x01(\r\x12\x0f\n\x07turn_id\x18\x03 \x01(\t\x12#\n\x06reason\x18\x04 \x01(\x0e\x32\x13.nlu.v1.ErrorReason\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x1c\n\x14\x65xpected_turn_number\x18\x06 \x01(\r\x12\x0f\n\x07interim\x18\x07 \x01(\x08\"0\n\x12StreamTurnsRequest\x12\x1a\n\x04turn\x18\x01 \x01(\x0b\x32\x0c.nlu.v1.Turn\"m\n\x13StreamTurnsResponse\x12(\n\nprediction\x18\x01 \x01(\x0b\x32\x12.nlu.v1.PredictionH\x00\x12\"\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x11.nlu.v1.TurnErrorH\x00\x42\x08\n\x06result\".\n\x10LabelTurnRequest\x12\x1a\n\x04turn\x18\x01 \x01(\x0b\x32\x0c.nlu.v1.Turn\";\n\x11LabelTurnResponse\x12&\n\nprediction\x18\x01 \x01(\x0b\x32\x12.nlu.v1.Prediction\"\"\n\x03Run\x12\x1b\n\x05turns\x18\x01 \x03(\x0b\x32\x0c.nlu.v1.Turn\"v\n\x11LabelBatchRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12\x19\n\x04runs\x18\x02 \x03(\x0b\x32\x0b.nlu.v1.Run\x12\x19\n\x0cranking_size\x18\x03 \x01(\rH\x00\x88\x01\x01\x12\x0b\n\x03now\x18\x04 \x01(\tB\x0f\n\r_ranking_size\"d\n\nTurnResult\x12(\n\nprediction\x18\x01 \x01(\x0b\x32\x12.nlu.v1.PredictionH\x00\x12\"\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x11.nlu.v1.TurnErrorH\x00\x42\x08\n\x06result\".\n\tRunResult\x12!\n\x05turns\x18\x01 \x03(\x0b\x32\x12.nlu.v1.TurnResult\"X\n\x12LabelBatchResponse\x12!\n\x05texts\x18\x01 \x03(\x0b\x32\x12.nlu.v1.TurnResult\x12\x1f\n\x04runs\x18\x02 \x03(\x0b\x32\x11.nlu.v1.RunResult\"1\n\x16GetConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\"y\n\nStoredTurn\x12\x13\n\x0bturn_number\x18\x01 \x01(\r\x12\x0f\n\x07turn_id\x18\x02 \x01(\t\x12\x0f\n\x07speaker\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12&\n\nprediction\x18\x05 \x01(\x0b\x32\x12.nlu.v1.Prediction\"k\n\x17GetConversationResponse\x12!\n\x05turns\x18\x01 \x03(\x0b\x32\x12.nlu.v1.StoredTurn\x12\x18\n\x10next_turn_number\x18\x02 \x01(\r\x12\x13\n\x0b\x64\x65letion_id\x18\x03 \x01(\t\"4\n\x19\x44\x65leteConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\"\x1c\n\x1a\x44\x65leteConversationResponse\"\x15\n\x13GetModelInfoRequest\"v\n\x06Limits\x12\x1b\n\x13max_text_characters\x18\x01 \x01(\r\x12!\n\x19max_identifier_characters\x18\x02 \x01(\r\x12\x17\n\x0fmax_batch_turns\x18\x03 \x01(\r\x12\x13\n\x0bmax_streams\x18\x04 \x01(\r\"\xb2\x02\n\x14GetModelInfoResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x0f\n\x07intents\x18\x02 \x03(\t\x12\r\n\x05roles\x18\x03 \x03(\t\x12\x1a\n\x12\x63ontext_only_roles\x18\x04 \x03(\t\x12\x14\n\x0cuses_context\x18\x05 \x01(\x08\x12\x0e\n\x06window\x18\x06 \x01(\r\x12\x12\n\nclosed_set\x18\x07 \x01(\x08\x12\x1e\n\x06limits\x18\x08 \x01(\x0b\x32\x0e.nlu.v1.Limits\x12<\n\x08\x65ntities\x18\t \x03(\x0b\x32*.nlu.v1.GetModelInfoResponse.EntitiesEntry\x1a/\n\rEntitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01*\x82\x02\n\x0b\x45rrorReason\x12\x1c\n\x18\x45RROR_REASON_UNSPECIFIED\x10\x00\x12\x18\n\x14\x45RROR_REASON_INVALID\x10\x01\x12\x19\n\x15\x45RROR_REASON_CONFLICT\x10\x02\x12\x14\n\x10\x45RROR_REASON_GAP\x10\x03\x12\x18\n\x14\x45RROR_REASON_TOO_OLD\x10\x04\x12\x18\n\x14\x45RROR_REASON_DELETED\x10\x05\x12\x1b\n\x17\x45RROR_REASON_SUPERSEDED\x10\x06\x12\x1b\n\x17\x45RROR_REASON_OVERLOADED\x10\x07\x12\x1c\n\x18\x45RROR_REASON_UNAVAILABLE\x10\x08\x32\xde\x03\n\rIntentService\x12J\n\x0bStreamTurns\x12\x1a.nlu.v1.StreamTurnsRequest\x1a\x1b.nlu.v1.StreamTurnsResponse(\x01\x30\x01\x12@\n\tLabelTurn\x12\x18.nlu.v1.LabelTurnRequest\x1a\x19.nlu.v1.LabelTurnResponse\x12\x43\n\nLabelBatch\x12\x19.nlu.v1.LabelBatchRequest\x1a\x1a.nlu.v1.LabelBatchResponse\x12R\n\x0fGetConversation\x12\x1e.nlu.v1.GetConversationRequest\x1a\x1f.nlu.v1.GetConversationResponse\x12[\n\x12\x44\x65leteConversation\x12!.nlu.v1.DeleteConversationRequest\x1a\".nlu.v1.DeleteConversationResponse\x12I\n\x0cGetModelInfo\x12\x1b.nlu.v1.GetModelInfoRequest\x1a\x1c.nlu.v1.GetModelInfoResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nlu_client.v1.nlu_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ERRORREASON']._serialized_start=2152
-  _globals['_ERRORREASON']._serialized_end=2410
-  _globals['_TURN']._serialized_start=36
-  _globals['_TURN']._serialized_end=258
-  _globals['_RANKEDINTENT']._serialized_start=260
-  _globals['_RANKEDINTENT']._serialized_end=310
-  _globals['_PREDICTION']._serialized_start=313
-  _globals['_PREDICTION']._serialized_end=610
-  _globals['_TURNERROR']._serialized_start=613
-  _globals['_TURNERROR']._serialized_end=788
-  _globals['_STREAMTURNSREQUEST']._serialized_start=790
-  _globals['_STREAMTURNSREQUEST']._serialized_end=838
-  _globals['_STREAMTURNSRESPONSE']._serialized_start=840
-  _globals['_STREAMTURNSRESPONSE']._serialized_end=949
-  _globals['_LABELTURNREQUEST']._serialized_start=951
-  _globals['_LABELTURNREQUEST']._serialized_end=997
-  _globals['_LABELTURNRESPONSE']._serialized_start=999
-  _globals['_LABELTURNRESPONSE']._serialized_end=1058
-  _globals['_RUN']._serialized_start=1060
-  _globals['_RUN']._serialized_end=1094
-  _globals['_LABELBATCHREQUEST']._serialized_start=1096
-  _globals['_LABELBATCHREQUEST']._serialized_end=1201
-  _globals['_TURNRESULT']._serialized_start=1203
-  _globals['_TURNRESULT']._serialized_end=1303
-  _globals['_RUNRESULT']._serialized_start=1305
-  _globals['_RUNRESULT']._serialized_end=1351
-  _globals['_LABELBATCHRESPONSE']._serialized_start=1353
-  _globals['_LABELBATCHRESPONSE']._serialized_end=1441
-  _globals['_GETCONVERSATIONREQUEST']._serialized_start=1443
-  _globals['_GETCONVERSATIONREQUEST']._serialized_end=1492
-  _globals['_STOREDTURN']._serialized_start=1494
-  _globals['_STOREDTURN']._serialized_end=1615
-  _globals['_GETCONVERSATIONRESPONSE']._serialized_start=1617
-  _globals['_GETCONVERSATIONRESPONSE']._serialized_end=1724
-  _globals['_DELETECONVERSATIONREQUEST']._serialized_start=1726
-  _globals['_DELETECONVERSATIONREQUEST']._serialized_end=1778
-  _globals['_DELETECONVERSATIONRESPONSE']._serialized_start=1780
-  _globals['_DELETECONVERSATIONRESPONSE']._serialized_end=1808
-  _globals['_GETMODELINFOREQUEST']._serialized_start=1810
-  _globals['_GETMODELINFOREQUEST']._serialized_end=1831
-  _globals['_LIMITS']._serialized_start=1833
-  _globals['_LIMITS']._serialized_end=1951
-  _globals['_GETMODELINFORESPONSE']._serialized_start=1954
-  _globals['_GETMODELINFORESPONSE']._serialized_end=2149
-  _globals['_INTENTSERVICE']._serialized_start=2413
-  _globals['_INTENTSERVICE']._serialized_end=2891
+  _globals['_GETMODELINFORESPONSE_ENTITIESENTRY']._loaded_options = None
+  _globals['_GETMODELINFORESPONSE_ENTITIESENTRY']._serialized_options = b'8\001'
+  _globals['_ERRORREASON']._serialized_start=2541
+  _globals['_ERRORREASON']._serialized_end=2799
+  _globals['_TURN']._serialized_start=66
+  _globals['_TURN']._serialized_end=301
+  _globals['_RANKEDINTENT']._serialized_start=303
+  _globals['_RANKEDINTENT']._serialized_end=353
+  _globals['_ENTITY']._serialized_start=356
+  _globals['_ENTITY']._serialized_end=541
+  _globals['_PREDICTION']._serialized_start=544
+  _globals['_PREDICTION']._serialized_end=875
+  _globals['_TURNERROR']._serialized_start=878
+  _globals['_TURNERROR']._serialized_end=1053
+  _globals['_STREAMTURNSREQUEST']._serialized_start=1055
+  _globals['_STREAMTURNSREQUEST']._serialized_end=1103
+  _globals['_STREAMTURNSRESPONSE']._serialized_start=1105
+  _globals['_STREAMTURNSRESPONSE']._serialized_end=1214
+  _globals['_LABELTURNREQUEST']._serialized_start=1216
+  _globals['_LABELTURNREQUEST']._serialized_end=1262
+  _globals['_LABELTURNRESPONSE']._serialized_start=1264
+  _globals['_LABELTURNRESPONSE']._serialized_end=1323
+  _globals['_RUN']._serialized_start=1325
+  _globals['_RUN']._serialized_end=1359
+  _globals['_LABELBATCHREQUEST']._serialized_start=1361
+  _globals['_LABELBATCHREQUEST']._serialized_end=1479
+  _globals['_TURNRESULT']._serialized_start=1481
+  _globals['_TURNRESULT']._serialized_end=1581
+  _globals['_RUNRESULT']._serialized_start=1583
+  _globals['_RUNRESULT']._serialized_end=1629
+  _globals['_LABELBATCHRESPONSE']._serialized_start=1631
+  _globals['_LABELBATCHRESPONSE']._serialized_end=1719
+  _globals['_GETCONVERSATIONREQUEST']._serialized_start=1721
+  _globals['_GETCONVERSATIONREQUEST']._serialized_end=1770
+  _globals['_STOREDTURN']._serialized_start=1772
+  _globals['_STOREDTURN']._serialized_end=1893
+  _globals['_GETCONVERSATIONRESPONSE']._serialized_start=1895
+  _globals['_GETCONVERSATIONRESPONSE']._serialized_end=2002
+  _globals['_DELETECONVERSATIONREQUEST']._serialized_start=2004
+  _globals['_DELETECONVERSATIONREQUEST']._serialized_end=2056
+  _globals['_DELETECONVERSATIONRESPONSE']._serialized_start=2058
+  _globals['_DELETECONVERSATIONRESPONSE']._serialized_end=2086
+  _globals['_GETMODELINFOREQUEST']._serialized_start=2088
+  _globals['_GETMODELINFOREQUEST']._serialized_end=2109
+  _globals['_LIMITS']._serialized_start=2111
+  _globals['_LIMITS']._serialized_end=2229
+  _globals['_GETMODELINFORESPONSE']._serialized_start=2232
+  _globals['_GETMODELINFORESPONSE']._serialized_end=2538
+  _globals['_GETMODELINFORESPONSE_ENTITIESENTRY']._serialized_start=2491
+  _globals['_GETMODELINFORESPONSE_ENTITIESENTRY']._serialized_end=2538
+  _globals['_INTENTSERVICE']._serialized_start=2802
+  _globals['_INTENTSERVICE']._serialized_end=3280
 # @@protoc_insertion_point(module_scope)

@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
@@ -91,6 +92,7 @@ class Turn(_message.Message):
     ALLOWED_INTENTS_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     KNOWN_DELETION_ID_FIELD_NUMBER: _builtins.int
+    NOW_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The conversation that this turn continues or starts. Required, except in LabelBatch and in `history`."""
     speaker: _builtins.str
@@ -112,6 +114,11 @@ class Turn(_message.Message):
     known_deletion_id: _builtins.str
     """With `history`: the `deletion_id` that GetConversation gave when this client joined the conversation. It shows
     that the history is newer than that deletion. Empty if the id was new.
+    """
+    now: _builtins.str
+    """When the turn was said, by the speaker's clock: RFC 3339 with its offset, as in "2027-03-09T18:30:00+01:00". A
+    second may have up to nine decimals. Relative dates count from it. The default is the server's clock, in its
+    `--timezone`. A turn sent again keeps its first values, and another `now` is no conflict. `history` needs none.
     """
     @_builtins.property
     def allowed_intents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -139,10 +146,11 @@ class Turn(_message.Message):
         allowed_intents: _abc.Iterable[_builtins.str] | None = ...,
         history: _abc.Iterable[Global___Turn] | None = ...,
         known_deletion_id: _builtins.str = ...,
+        now: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_intents", b"allowed_intents", "context_only", b"context_only", "conversation_id", b"conversation_id", "history", b"history", "interim", b"interim", "known_deletion_id", b"known_deletion_id", "speaker", b"speaker", "text", b"text", "turn_id", b"turn_id", "turn_number", b"turn_number"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_intents", b"allowed_intents", "context_only", b"context_only", "conversation_id", b"conversation_id", "history", b"history", "interim", b"interim", "known_deletion_id", b"known_deletion_id", "now", b"now", "speaker", b"speaker", "text", b"text", "turn_id", b"turn_id", "turn_number", b"turn_number"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -175,6 +183,69 @@ class RankedIntent(_message.Message):
 Global___RankedIntent: _TypeAlias = RankedIntent  # noqa: Y015
 
 @_typing.final
+class Entity(_message.Message):
+    """A span of a turn's text, and the value that it stands for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTITY_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    ALTERNATIVES_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    entity: _builtins.str
+    """One of `GetModelInfoResponse.entities`, such as "party_size"."""
+    role: _builtins.str
+    """What tells it from others of its name, such as "from" and "to". Empty if it has none."""
+    start: _builtins.int
+    """Where it starts in the text as sent, counted from 0 in Unicode code points, not in bytes or UTF-16 units."""
+    end: _builtins.int
+    """The code point after its last."""
+    text: _builtins.str
+    """The text from `start` to `end`."""
+    confidence: _builtins.float
+    """From 0 to 1: the chance that the name, the role and the offsets are all right."""
+    @_builtins.property
+    def value(self) -> _struct_pb2.Value:
+        """Always set, and null if the text cannot be read. Its form follows the entity's type:
+
+            none      The listed value that the text stands for, or else the text
+            number    6
+            date      "2027-03-12"
+            time      "19:30"
+            period    {"from": "2027-02-01", "to": "2027-02-28"}, both days included
+            duration  5400, in seconds
+            money     {"amount": 20, "currency": "GBP"}, whose currency may be null
+        """
+
+    @_builtins.property
+    def alternatives(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Value]:
+        """The other readings, likeliest first, such as "07:00" for "at seven". Empty if there is only one."""
+
+    def __init__(
+        self,
+        *,
+        entity: _builtins.str = ...,
+        role: _builtins.str = ...,
+        start: _builtins.int = ...,
+        end: _builtins.int = ...,
+        text: _builtins.str = ...,
+        value: _struct_pb2.Value | None = ...,
+        alternatives: _abc.Iterable[_struct_pb2.Value] | None = ...,
+        confidence: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "confidence", b"confidence", "end", b"end", "entity", b"entity", "role", b"role", "start", b"start", "text", b"text", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Entity: _TypeAlias = Entity  # noqa: Y015
+
+@_typing.final
 class Prediction(_message.Message):
     """The label of one turn."""
 
@@ -193,6 +264,7 @@ class Prediction(_message.Message):
     USED_BERT_FIELD_NUMBER: _builtins.int
     UNKNOWN_SPEAKER_FIELD_NUMBER: _builtins.int
     OTHER_TURN_ID_FIELD_NUMBER: _builtins.int
+    ENTITIES_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The turn's conversation."""
     turn_number: _builtins.int
@@ -225,6 +297,10 @@ class Prediction(_message.Message):
     def ranking(self) -> _containers.RepeatedCompositeFieldContainer[Global___RankedIntent]:
         """The likeliest trained intents, best first: ten, unless LabelBatch asks for another number."""
 
+    @_builtins.property
+    def entities(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entity]:
+        """In the order of the text, and never overlapping. Empty for a turn that is context only."""
+
     def __init__(
         self,
         *,
@@ -241,10 +317,11 @@ class Prediction(_message.Message):
         used_bert: _builtins.bool = ...,
         unknown_speaker: _builtins.bool = ...,
         other_turn_id: _builtins.bool = ...,
+        entities: _abc.Iterable[Global___Entity] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "conversation_id", b"conversation_id", "intent", b"intent", "interim", b"interim", "model_version", b"model_version", "other_turn_id", b"other_turn_id", "ranking", b"ranking", "scope_score", b"scope_score", "truncated", b"truncated", "turn_id", b"turn_id", "turn_number", b"turn_number", "unknown_speaker", b"unknown_speaker", "used_bert", b"used_bert"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "conversation_id", b"conversation_id", "entities", b"entities", "intent", b"intent", "interim", b"interim", "model_version", b"model_version", "other_turn_id", b"other_turn_id", "ranking", b"ranking", "scope_score", b"scope_score", "truncated", b"truncated", "turn_id", b"turn_id", "turn_number", b"turn_number", "unknown_speaker", b"unknown_speaker", "used_bert", b"used_bert"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -409,8 +486,8 @@ class Run(_message.Message):
     TURNS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
-        """Each is labelled in the context of those before it. Only `speaker`, `text`, `context_only` and `allowed_intents`
-        are read; `conversation_id`, `turn_number` and `turn_id` are echoed.
+        """Each is labelled in the context of those before it. Only `speaker`, `text`, `context_only`, `allowed_intents`
+        and `now` are read; `conversation_id`, `turn_number` and `turn_id` are echoed.
         """
 
     def __init__(
@@ -435,8 +512,13 @@ class LabelBatchRequest(_message.Message):
     TEXTS_FIELD_NUMBER: _builtins.int
     RUNS_FIELD_NUMBER: _builtins.int
     RANKING_SIZE_FIELD_NUMBER: _builtins.int
+    NOW_FIELD_NUMBER: _builtins.int
     ranking_size: _builtins.int
     """How many intents each `ranking` holds at most. The default is ten."""
+    now: _builtins.str
+    """The `Turn.now` of the texts, and of each turn that has none. The default is the server's clock when the call
+    arrives. A malformed one fails the whole call.
+    """
     @_builtins.property
     def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Utterances that stand alone."""
@@ -451,10 +533,11 @@ class LabelBatchRequest(_message.Message):
         texts: _abc.Iterable[_builtins.str] | None = ...,
         runs: _abc.Iterable[Global___Run] | None = ...,
         ranking_size: _builtins.int | None = ...,
+        now: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_ranking_size", b"_ranking_size", "ranking_size", b"ranking_size"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ranking_size", b"_ranking_size", "ranking_size", b"ranking_size", "runs", b"runs", "texts", b"texts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ranking_size", b"_ranking_size", "now", b"now", "ranking_size", b"ranking_size", "runs", b"runs", "texts", b"texts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__ranking_size: _TypeAlias = _typing.Literal["ranking_size"]  # noqa: Y015
     _WhichOneofArgType__ranking_size: _TypeAlias = _typing.Literal["_ranking_size", b"_ranking_size"]  # noqa: Y015
@@ -591,7 +674,7 @@ class StoredTurn(_message.Message):
     """As sent."""
     @_builtins.property
     def prediction(self) -> Global___Prediction:
-        """The prediction that was given. Absent for a turn restored from `history`."""
+        """The prediction that was given, with its entities. Absent for a turn restored from `history`."""
 
     def __init__(
         self,
@@ -738,6 +821,26 @@ class GetModelInfoResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class EntitiesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     INTENTS_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
@@ -746,6 +849,7 @@ class GetModelInfoResponse(_message.Message):
     WINDOW_FIELD_NUMBER: _builtins.int
     CLOSED_SET_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
+    ENTITIES_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """Changes whenever the model's answers could."""
     uses_context: _builtins.bool
@@ -770,6 +874,12 @@ class GetModelInfoResponse(_message.Message):
     def limits(self) -> Global___Limits:
         """The server's limits."""
 
+    @_builtins.property
+    def entities(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Each entity that the model finds, and its type: "number", "date", "period", "time", "duration", "money", or empty
+        for text. A model that was trained without entities has none.
+        """
+
     def __init__(
         self,
         *,
@@ -781,10 +891,11 @@ class GetModelInfoResponse(_message.Message):
         window: _builtins.int = ...,
         closed_set: _builtins.bool = ...,
         limits: Global___Limits | None = ...,
+        entities: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["closed_set", b"closed_set", "context_only_roles", b"context_only_roles", "intents", b"intents", "limits", b"limits", "model_version", b"model_version", "roles", b"roles", "uses_context", b"uses_context", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["closed_set", b"closed_set", "context_only_roles", b"context_only_roles", "entities", b"entities", "intents", b"intents", "limits", b"limits", "model_version", b"model_version", "roles", b"roles", "uses_context", b"uses_context", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

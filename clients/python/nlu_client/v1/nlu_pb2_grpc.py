@@ -26,10 +26,10 @@ if _version_not_supported:
 
 
 class IntentServiceStub(object):
-    """Labels the turns of conversations with intents.
+    """Labels the turns of conversations with intents and entities.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
-    call that labels gives the same answer for the same turns.
+    A prediction depends on the model, on the conversation's last turns and on the turn's `now`, and on nothing else: at
+    one precision, every call that labels gives the same answer for the same turns.
     """
 
     def __init__(self, channel):
@@ -71,10 +71,10 @@ class IntentServiceStub(object):
 
 
 class IntentServiceServicer(object):
-    """Labels the turns of conversations with intents.
+    """Labels the turns of conversations with intents and entities.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
-    call that labels gives the same answer for the same turns.
+    A prediction depends on the model, on the conversation's last turns and on the turn's `now`, and on nothing else: at
+    one precision, every call that labels gives the same answer for the same turns.
     """
 
     def StreamTurns(self, request_iterator, context):
@@ -165,10 +165,10 @@ def add_IntentServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class IntentService(object):
-    """Labels the turns of conversations with intents.
+    """Labels the turns of conversations with intents and entities.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
-    call that labels gives the same answer for the same turns.
+    A prediction depends on the model, on the conversation's last turns and on the turn's `now`, and on nothing else: at
+    one precision, every call that labels gives the same answer for the same turns.
     """
 
     @staticmethod

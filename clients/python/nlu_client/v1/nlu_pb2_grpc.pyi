@@ -27,10 +27,10 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class IntentServiceStub:
-    """Labels the turns of conversations with intents.
+    """Labels the turns of conversations with intents and entities.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
-    call that labels gives the same answer for the same turns.
+    A prediction depends on the model, on the conversation's last turns and on the turn's `now`, and on nothing else: at
+    one precision, every call that labels gives the same answer for the same turns.
     """
 
     @_typing.overload
@@ -58,10 +58,10 @@ class IntentServiceStub:
 
 @_typing.type_check_only
 class IntentServiceAsyncStub(IntentServiceStub):
-    """Labels the turns of conversations with intents.
+    """Labels the turns of conversations with intents and entities.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
-    call that labels gives the same answer for the same turns.
+    A prediction depends on the model, on the conversation's last turns and on the turn's `now`, and on nothing else: at
+    one precision, every call that labels gives the same answer for the same turns.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -85,10 +85,10 @@ class IntentServiceAsyncStub(IntentServiceStub):
     """Describes the model and the server's limits. Safe to repeat."""
 
 class IntentServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Labels the turns of conversations with intents.
+    """Labels the turns of conversations with intents and entities.
 
-    A prediction depends on the model and on the conversation's last turns, and on nothing else: at one precision, every
-    call that labels gives the same answer for the same turns.
+    A prediction depends on the model, on the conversation's last turns and on the turn's `now`, and on nothing else: at
+    one precision, every call that labels gives the same answer for the same turns.
     """
 
     @_abc_1.abstractmethod
