@@ -1,5 +1,6 @@
 """A tiny encoder built on the spot, and quick recipes for it."""
 
+import csv
 from pathlib import Path
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "restaurant"
@@ -56,11 +57,29 @@ def other_recipe(encoder):
     return tiny_recipe(encoder, steps=60, encoders=["bert"], bert={"tanh_layers": [24]}, head={"window": 4})
 
 
-def train_example(folder, example, recipe):
+def train_example(folder, example, recipe, entities=True):
     from nlu_data.corpus import read_conversations
     from nlu_trainer.folder.training_data import TrainingData
     from nlu_trainer.training import train
 
+    validation = read_conversations([EXAMPLE / "validation.csv"])
+    if not entities:
+        example, validation = without_entities(example), without_entities(validation)
     data = TrainingData([(EXAMPLE / "train.csv", example)])
-    train(example, folder, recipe, read_conversations([EXAMPLE / "validation.csv"]), data=data)
+    train(example, folder, recipe, validation, data=data)
     return folder
+
+
+def without_entities(conversations):
+    return [[turn._replace(entities=None) for turn in turns] for turns in conversations]
+
+
+def write_unmarked(name, folder):
+    """Copy one of the example's files without its markup, which `label` would take for text."""
+    from nlu_data.markup import parse_markup
+
+    with (EXAMPLE / name).open(encoding="utf-8", newline="") as marked:
+        rows = [[parse_markup(cell)[0] for cell in row] for row in csv.reader(marked)]
+    with (folder / name).open("w", encoding="utf-8", newline="") as unmarked:
+        csv.writer(unmarked).writerows(rows)
+    return folder / name

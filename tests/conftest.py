@@ -25,14 +25,14 @@ def tiny_encoder(tmp_path_factory, example):
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory, example, tiny_encoder):
-    """A dialogue model with a window of 16, whose gate sends some turns each way."""
+    """A dialogue model with entities and a window of 16, whose gate sends some turns each way."""
     return _train(tmp_path_factory, example, tiny_recipe(tiny_encoder))
 
 
 @pytest.fixture(scope="session")
 def other_model(tmp_path_factory, example, tiny_encoder):
-    """The same intents with another window and vector size, and no cascade."""
-    return _train(tmp_path_factory, example, other_recipe(tiny_encoder))
+    """The same intents with another window and vector size, no cascade and no entities."""
+    return _train(tmp_path_factory, example, other_recipe(tiny_encoder), entities=False)
 
 
 @pytest.fixture(scope="session")
@@ -43,8 +43,8 @@ def example_model(tmp_path_factory, example):
     return _train(tmp_path_factory, example, Recipe())
 
 
-def _train(tmp_path_factory, example, recipe):
-    return train_example(tmp_path_factory.mktemp("models") / "model", example, recipe)
+def _train(tmp_path_factory, example, recipe, entities=True):
+    return train_example(tmp_path_factory.mktemp("models") / "model", example, recipe, entities)
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from benchmarks.speed.bench import Bench
 from benchmarks.speed.tables import tables
 from benchmarks.speed.workload import read_rows, write_rows
 from benchmarks.trials.results import filled_page
-from harness.tiny_models import EXAMPLE
+from harness.tiny_models import EXAMPLE, write_unmarked
 from nlu_data.corpus import read_conversations
 from nlu_data.results import label_examples
 from nlu_server.pipeline import Pipeline
@@ -19,7 +19,7 @@ from nlu_server.pipeline import Pipeline
 def test_each_interface_is_scored_on_the_distinct_labelled_turns(tiny_model, tmp_path):
     (tmp_path / "sgd").mkdir()
     for split in ("train", "validation", "test"):
-        write_rows(read_rows(EXAMPLE / f"{split}.csv"), tmp_path / "sgd" / f"{split}.jsonl")
+        write_rows(read_rows(write_unmarked(f"{split}.csv", tmp_path)), tmp_path / "sgd" / f"{split}.jsonl")
     bench = Bench(tmp_path, tmp_path, tmp_path, {"sgd": tiny_model}, ("sgd",), repeats=1, scale=0.01)
     sections = commands.label, serving.section, calls.section, scaling.section
     results = {trial: figures for section in sections for trial, figures in section(bench)}

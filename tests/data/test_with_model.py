@@ -6,7 +6,7 @@ import random
 import pytest
 from click.testing import CliRunner
 
-from harness.tiny_models import EXAMPLE
+from harness.tiny_models import EXAMPLE, write_unmarked
 from nlu_cli.main import main
 from nlu_data.labelling import batch
 from nlu_data.labelling.chunks import full_chunks
@@ -49,9 +49,11 @@ def test_the_answers_are_identical_on_any_number_of_cores(pipeline, monkeypatch)
     assert on(1) == on(4)
 
 
-def test_evaluate_scores_what_label_answers(tiny_model, pipeline):
+def test_evaluate_scores_what_label_answers(tiny_model, pipeline, tmp_path):
+    data = write_unmarked("test.csv", tmp_path)
+
     def run(*arguments):
-        result = CliRunner().invoke(main, [*arguments, str(DATA), "--model", str(tiny_model)], catch_exceptions=False)
+        result = CliRunner().invoke(main, [*arguments, str(data), "--model", str(tiny_model)], catch_exceptions=False)
         assert result.exit_code == 0
         return result.stdout
 
