@@ -53,7 +53,7 @@ class SpanReader:
             self._source.skipped["the group of an entity"] += groups
         self._spans += len(spans)
         self._one_short += [place for span in spans if _ends_one_short(text, span)]
-        return text, self._without_overlaps(spans, len(text))
+        return text, tuple(self._without_overlaps(spans, len(text)))
 
     def finish(self) -> None:
         if self._other_content and self._spans:
