@@ -1,7 +1,6 @@
 """The API's protobuf messages to the pipeline's records, and predictions and errors back."""
 
 import logging
-import re
 from contextlib import suppress
 from datetime import datetime
 
@@ -9,6 +8,8 @@ from google.protobuf.json_format import ParseDict
 
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.entities import Entity
+from nlu_data.errors import DataError
+from nlu_data.moments import parse_moment
 from nlu_data.turns import Label, Turn
 from nlu_server import metrics
 from nlu_server.errors import UnavailableError
@@ -20,9 +21,7 @@ _log = logging.getLogger(__name__)
 
 # An id far past the limit, echoed whole, would be more than a client takes, and end its stream.
 _LONGEST_ECHO = 100_000
-
-# `fromisoformat` alone also takes a bare date, or a time without its offset.
-_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d{1,9})?([Zz]|[+-]\d\d:[0-5]\d)", re.ASCII)
+_LONGEST_NOW = 64
 
 _COUNTERS = {
     reason: metrics.ERRORS.labels(name.removeprefix("ERROR_REASON_").lower())
@@ -32,9 +31,10 @@ _COUNTERS = {
 
 
 def parse_now(text: str) -> datetime:
-    if _RFC_3339.fullmatch(text):
-        with suppress(ValueError):
-            return datetime.fromisoformat(text.upper())
+    if len(text) <= _LONGEST_NOW:
+        with suppress(DataError):
+            return parse_moment(text)
+    # The parser's own message quotes its input, which may be a turn's text in the wrong field.
     message = "now is not an RFC 3339 time with its offset, such as 2027-03-09T18:30:00+01:00"
     raise RefusedError(pb.ERROR_REASON_INVALID, message)
 

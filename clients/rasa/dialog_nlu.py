@@ -1,4 +1,4 @@
-"""A Rasa 3.6 component that gets each message's intent from `nlu-cli serve --http-port`.
+"""A Rasa 3.6 component that gets each message's intent and entities from `nlu-cli serve --http-port`.
 
 Copy this file beside the bot's config.yml, and name `dialog_nlu.DialogNluClassifier` in its pipeline.
 """
@@ -6,20 +6,30 @@ Copy this file beside the bot's config.yml, and name `dialog_nlu.DialogNluClassi
 import logging
 import os
 from collections import defaultdict
+from datetime import datetime
 from typing import Any
 
+import pytz
 import requests
 from rasa.engine.graph import ExecutionContext, GraphComponent
 from rasa.engine.recipes.default_recipe import DefaultV1Recipe
 from rasa.engine.storage.resource import Resource
 from rasa.engine.storage.storage import ModelStorage
 from rasa.nlu.classifiers.classifier import IntentClassifier
+from rasa.nlu.extractors.extractor import EntityExtractorMixin
 from rasa.shared.constants import DEFAULT_NLU_FALLBACK_INTENT_NAME, INTENT_MESSAGE_PREFIX
 from rasa.shared.core.constants import IS_EXTERNAL
 from rasa.shared.core.events import BotUttered, Restarted, SessionStarted, UserUtteranceReverted, UserUttered
 from rasa.shared.core.trackers import DialogueStateTracker
 from rasa.shared.exceptions import InvalidConfigException
-from rasa.shared.nlu.constants import INTENT, INTENT_RANKING_KEY, RESPONSE_IDENTIFIER_DELIMITER, TEXT
+from rasa.shared.nlu.constants import (
+    ENTITIES,
+    EXTRACTOR,
+    INTENT,
+    INTENT_RANKING_KEY,
+    RESPONSE_IDENTIFIER_DELIMITER,
+    TEXT,
+)
 from rasa.shared.nlu.training_data.message import Message
 from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
@@ -28,6 +38,7 @@ _log = logging.getLogger(__name__)
 
 _OUT_OF_SCOPE = "out_of_scope"
 _RANKING_SIZE = 10
+_NAME = "DialogNluClassifier"
 # The calls store nothing, so they are safe to repeat, as when a server that is stopping closes a kept connection.
 _RETRY = Retry(total=1, allowed_methods=["POST"], status_forcelist=[429, 502, 503], raise_on_status=False)
 
@@ -39,9 +50,15 @@ class ServerError(Exception):
     """The server did not answer, or refused."""
 
 
-@DefaultV1Recipe.register(DefaultV1Recipe.ComponentType.INTENT_CLASSIFIER, is_trainable=False)
-class DialogNluClassifier(GraphComponent, IntentClassifier):
-    """Sets `intent` and `intent_ranking`, and leaves the rest of a message as it is."""
+@DefaultV1Recipe.register(
+    [DefaultV1Recipe.ComponentType.INTENT_CLASSIFIER, DefaultV1Recipe.ComponentType.ENTITY_EXTRACTOR],
+    is_trainable=False,
+)
+class DialogNluClassifier(GraphComponent, IntentClassifier, EntityExtractorMixin):
+    """Sets `intent` and `intent_ranking`, and adds to `entities`.
+
+    Where one of its spans overlaps another extractor's, the extractor that comes first in the pipeline keeps its own.
+    """
 
     @staticmethod
     def get_default_config() -> Json:
@@ -51,6 +68,7 @@ class DialogNluClassifier(GraphComponent, IntentClassifier):
             "user_speaker": "user",
             "bot_speaker": "bot",
             "out_of_scope_intent": DEFAULT_NLU_FALLBACK_INTENT_NAME,
+            "timezone": None,
             "tls_ca": None,
             "tls_cert": None,
             "tls_key": None,
@@ -65,6 +83,8 @@ class DialogNluClassifier(GraphComponent, IntentClassifier):
     def __init__(self, config: Json) -> None:
         if unknown := sorted(set(config) - set(self.get_default_config())):
             raise InvalidConfigException(f"DialogNluClassifier has no option {', '.join(unknown)}.")
+        if config["timezone"] not in (None, *pytz.all_timezones):
+            raise InvalidConfigException(f"{config['timezone']!r} is not an IANA time zone, such as Europe/Oslo.")
         self._config = config
         self._server = _Server(config)
 
@@ -74,16 +94,22 @@ class DialogNluClassifier(GraphComponent, IntentClassifier):
             {"speaker": self._config[f"{side}_speaker"], "text": text, "context_only": True}
             for side, text in _said_so_far(tracker)
         ]
-        for message in messages:
-            ranking = self._rank(message.get(TEXT) or "", history)[:_RANKING_SIZE]
-            entries = [{"name": name, "confidence": confidence} for name, confidence in ranking]
-            # A copy, since Rasa adds to it the response that a selector chose.
-            message.set(INTENT, dict(entries[0]), add_to_output=True)
-            message.set(INTENT_RANKING_KEY, entries, add_to_output=True)
-        return messages
+        return [self._process(message, history) for message in messages]
 
-    def _rank(self, text: str, history: list[Json]) -> Ranking:
-        no_answer = [(DEFAULT_NLU_FALLBACK_INTENT_NAME, 1.0)]
+    def _process(self, message: Message, history: list[Json]) -> Message:
+        ranking, entities = self._predict(message.get(TEXT) or "", history)
+        entries = [{"name": name, "confidence": confidence} for name, confidence in ranking[:_RANKING_SIZE]]
+        # A copy, since Rasa adds to it the response that a selector chose.
+        message.set(INTENT, dict(entries[0]), add_to_output=True)
+        message.set(INTENT_RANKING_KEY, entries, add_to_output=True)
+        earlier = message.get(ENTITIES, [])
+        if added := [entity for entity in entities if not _overlaps(entity, earlier)]:
+            message.set(ENTITIES, earlier + added, add_to_output=True)
+            return _GuardedMessage.of(message)
+        return message
+
+    def _predict(self, text: str, history: list[Json]) -> tuple[Ranking, list[Json]]:
+        no_answer = [(DEFAULT_NLU_FALLBACK_INTENT_NAME, 1.0)], []
         # Rasa reads a payload itself after the pipeline. This answer stands only if the payload names no intent.
         if not text.strip() or _is_payload(text):
             return no_answer
@@ -93,7 +119,25 @@ class DialogNluClassifier(GraphComponent, IntentClassifier):
             # An exception would leave the user with no reply at all.
             _log.error("dialog-nlu gave no intent, so the message falls back: %s", error)
             return no_answer
-        return _ranking_of(prediction, self._config["out_of_scope_intent"])
+        # A server of release 0.1.0 leaves the field out.
+        entities = [_entity_of(found) for found in prediction.get("entities", ())]
+        return _ranking_of(prediction, self._config["out_of_scope_intent"]), entities
+
+
+class _GuardedMessage(Message):
+    """Keeps later extractors off this component's spans. Rasa's own add theirs through `set`, and check nothing."""
+
+    @classmethod
+    def of(cls, message: Message) -> "_GuardedMessage":
+        guarded = cls()
+        vars(guarded).update(vars(message))
+        return guarded
+
+    def set(self, prop: str, info: Any, add_to_output: bool = False) -> None:
+        if prop == ENTITIES and info:
+            ours = [entity for entity in info if entity.get(EXTRACTOR) == _NAME]
+            info = [entity for entity in info if entity.get(EXTRACTOR) == _NAME or not _overlaps(entity, ours)]
+        super().set(prop, info, add_to_output)
 
 
 class _Server:
@@ -101,6 +145,7 @@ class _Server:
         # Rasa packs the configuration into the trained model, so the secret and the address can come from outside it.
         self._url = (os.environ.get("NLU_URL") or config["url"]).rstrip("/")
         self._timeout = config["timeout"]
+        self._timezone = config["timezone"] and pytz.timezone(config["timezone"])
         self._model: Json = {}
         self._session = requests.Session()
         # Otherwise ~/.netrc would replace the token, and REQUESTS_CA_BUNDLE the authority.
@@ -128,7 +173,11 @@ class _Server:
         turns = [*history, turn][-self._model["window"] :]
         # Half an emoji, which a channel can leave when it cuts a text, would have the whole request refused.
         run = {"turns": [{**said, "text": said["text"].encode(errors="replace").decode()} for said in turns]}
-        response = self._call("LabelBatch", {"runs": [run], "ranking_size": len(self._model["intents"])})
+        request = {"runs": [run], "ranking_size": len(self._model["intents"])}
+        # A server of release 0.1.0 lists no entities, and would refuse the field.
+        if self._model.get("entities"):
+            request["now"] = datetime.now(pytz.utc).astimezone(self._timezone).isoformat()
+        response = self._call("LabelBatch", request)
         result = response["runs"][0]["turns"][-1]
         if "error" in result:
             raise ServerError(result["error"]["message"])
@@ -177,6 +226,19 @@ def _utterances(tracker: DialogueStateTracker) -> list[UserUttered | BotUttered]
 
 def _is_payload(text: str) -> bool:
     return text.strip().startswith(INTENT_MESSAGE_PREFIX)
+
+
+def _entity_of(found: Json) -> Json:
+    entity = {name: found[name] for name in ("entity", "start", "end", "text", "value", "alternatives")}
+    # Rasa takes an empty role for a role, and would then fill no slot whose mapping names none.
+    role = {"role": found["role"]} if found["role"] else {}
+    return entity | role | {"confidence_entity": found["confidence"], EXTRACTOR: _NAME}
+
+
+def _overlaps(entity: Json, others: list[Json]) -> bool:
+    """A custom extractor may give an entity no place in the text, and it then overlaps nothing."""
+    start, end = entity.get("start") or 0, entity.get("end") or 0
+    return any(start < (other.get("end") or 0) and (other.get("start") or 0) < end for other in others)
 
 
 def _ranking_of(prediction: Json, out_of_scope_intent: str) -> Ranking:

@@ -116,9 +116,9 @@ class Turn(_message.Message):
     that the history is newer than that deletion. Empty if the id was new.
     """
     now: _builtins.str
-    """When the turn was said, by the speaker's clock: RFC 3339 with its offset, as in "2027-03-09T18:30:00+01:00". A
-    second may have up to nine decimals. Relative dates count from it. The default is the server's clock, in its
-    `--timezone`. A turn sent again keeps its first values, and another `now` is no conflict. `history` needs none.
+    """When the turn was said, by the speaker's clock: RFC 3339 with its offset, as in "2027-03-09T18:30:00+01:00", of
+    64 characters at most. Relative dates count from it. The default is the server's clock in its `--timezone`.
+    A turn sent again keeps its first values, and another `now` is no conflict. Turns in `history` need none.
     """
     @_builtins.property
     def allowed_intents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
