@@ -14,6 +14,8 @@ services:
     environment:
       # A link. When it moves, the server takes the new model without a restart.
       NLU_MODEL: /models/current
+      # Where your users are. It sets the date of turns that bring no clock of their own.
+      NLU_TIMEZONE: UTC
       NLU_TOKEN: ${NLU_TOKEN:?set it to a long random word}
       NLU_REDIS: redis://redis:6379
       NLU_REDIS_PASSWORD: ${REDIS_PASSWORD:?set it to a long random word}

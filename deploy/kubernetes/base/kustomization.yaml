@@ -24,3 +24,5 @@ configMapGenerator:
       # A Service balances connections, not turns, so new replicas get work only as clients reconnect.
       - NLU_MAX_CONNECTION_AGE=300
       - NLU_DRAIN_TIMEOUT=20
+      # Where your users are. It sets the date of turns that bring no clock of their own.
+      - NLU_TIMEZONE=UTC
