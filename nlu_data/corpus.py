@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from nlu_data.definitions import read_definitions
+from nlu_data.entities import Definitions
 from nlu_data.errors import DataError
 from nlu_data.readers.columns import COLUMN_ALIASES, list_names, option_for
 from nlu_data.readers.formats.text import text_file_of
@@ -26,7 +28,8 @@ def read_conversations(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -
 
     Returns:
         The conversations, in the order of their first rows. Each is a list of `Example`. A row with no conversation id
-        is a conversation of one turn, and the same id in two files makes two conversations.
+        is a conversation of one turn, and the same id in two files makes two conversations. `Example.entities` is None
+        throughout a file that marks no entity.
 
     Raises:
         DataError: A file cannot be read, has a bad row, or has no row with an intent.
@@ -38,12 +41,25 @@ def read_conversations(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -
         >>> conversation[-1].text, conversation[-1].speaker, conversation[-1].intent
         ('Yes', 'user', 'agree')
     """
-    return [conversation for _, conversations in read_sources(paths, options) for conversation in conversations]
+    return [conversation for _, _, conversations in _read_sources(paths, options) for conversation in conversations]
 
 
-def read_sources(paths: Sequence[Path], options: ReadOptions) -> list[tuple[Path, list[Conversation]]]:
-    """Like `read_conversations`, but return each path with its own conversations."""
-    return [(path, _read_source(Source.at(path, options))) for path in distinct_sources(paths)]
+def read_training_data(
+    paths: Sequence[Path], options: ReadOptions = DEFAULTS, entities: Path | None = None
+) -> tuple[list[tuple[Path, list[Conversation]]], Definitions]:
+    """Return each path with its conversations, and the entities that those files and the TOML file define."""
+    read = _read_sources(paths, options)
+    examples = (example for _, _, conversations in read for turns in conversations for example in turns)
+    definitions = read_definitions(entities, [source for _, source, _ in read], examples)
+    return [(path, conversations) for path, _, conversations in read], definitions
+
+
+def _read_sources(paths: Sequence[Path], options: ReadOptions) -> list[tuple[Path, Source, list[Conversation]]]:
+    sources = [(path, Source.at(path, options)) for path in distinct_sources(paths)]
+    read = [(path, source, _read_source(source)) for path, source in sources]
+    if read and not any(conversations for _, _, conversations in read):
+        raise DataError(f"{read[0][1].name} has no rows, only synonyms, lookups or regexes: also name the examples")
+    return read
 
 
 def distinct_sources(paths: Sequence[Path]) -> list[Path]:
@@ -66,6 +82,11 @@ def _read_source(source: Source) -> list[Conversation]:
         else:
             unused.append(row.line)
     skipped = f"; {source.describe_skipped()}" if source.skipped else ""
+    if last is None and source.listings:
+        _log.info(
+            "%s (%s): %s of entities%s", source.name, source.format, _count(len(source.listings), "list"), skipped
+        )
+        return []
     if last is None:
         raise DataError(f"{source.name} has no rows{skipped}")
     intents = count_intents(conversations.values())

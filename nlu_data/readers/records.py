@@ -9,6 +9,9 @@ from nlu_data.errors import DataError
 
 Fields = dict[str, object]
 
+# The way out of any error in the entities, for data that is wanted only for its intents.
+WITHOUT_ENTITIES = "give --no-entities to read only the intents"
+
 _RAW_CHARACTERS = 1000
 _OBJECT_BYTES = 120
 _NUMBER_BYTES = 40

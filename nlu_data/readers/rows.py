@@ -51,6 +51,7 @@ def _rows(source: Source, with_intents: bool) -> Iterator[Row]:
     named = {field: name for field, name in source.columns.named.items() if with_intents or field != "intent"}
     if source.options.now_column:
         named["now"] = source.options.now_column
+    source.with_entities = with_intents and not source.options.no_entities
     spans = SpanReader(source) if with_intents else None
     records = speakers.scan_ahead(read_records(source))
     for record in _with_named_columns(source, records, named) if named else records:

@@ -5,10 +5,12 @@ import os
 import stat
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+from nlu_data.entities import Definition
 from nlu_data.errors import DataError
 from nlu_data.excerpts import name_some
 from nlu_data.readers.columns import Columns
@@ -35,9 +37,18 @@ class FileProperties:
     categories: dict[str, Any] = field(default_factory=dict)
 
 
+class Listing(NamedTuple):
+    """One of Rasa's lists. A synonym's name is a value, and a lookup's or a regex's may be that of an entity."""
+
+    kind: Literal["synonym", "lookup", "regex"]
+    name: str
+    items: Sequence[str]
+    place: str
+
+
 @dataclass
 class Source:
-    """One input and its read options. Reading fills in `format`, `skipped` and `properties`."""
+    """One input and its read options. Reading fills in the other fields."""
 
     path: Path
     options: ReadOptions
@@ -46,6 +57,11 @@ class Source:
     # Whatever is not read as a row, counted by kind, so that nothing is dropped silently.
     skipped: Counter[str] = field(default_factory=Counter)
     properties: FileProperties = field(default_factory=FileProperties)
+    # Whether the entities are wanted. If they are not, a fault in them does no harm.
+    with_entities: bool = False
+    definitions: dict[str, Definition] = field(default_factory=dict)
+    # Only all the sources together show which entities these belong to.
+    listings: list[Listing] = field(default_factory=list)
 
     @classmethod
     def at(cls, path: Path, options: ReadOptions) -> "Source":

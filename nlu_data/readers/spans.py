@@ -14,11 +14,10 @@ from nlu_data.file_formats import TABLE_FORMATS
 from nlu_data.markup import parse_markup
 from nlu_data.readers.columns import column_named
 from nlu_data.readers.json_values import to_json
-from nlu_data.readers.records import Record, field_text
+from nlu_data.readers.records import WITHOUT_ENTITIES, Record, field_text
 from nlu_data.readers.source import Source
 
 _FORM = 'a list such as [{"entity": "city", "start": 7, "end": 11}]'
-_TURN_OFF = "give --no-entities to read only the intents"
 
 _log = logging.getLogger(__name__)
 
@@ -36,28 +35,31 @@ class SpanReader:
 
     def read(self, record: Record, written: str) -> tuple[str, Sequence[Span]]:
         """Return a text as the file has it without markup or outer white space, and its spans. Raises `DataError`."""
-        options = self._source.options
+        source = self._source
         items = record.entities
-        if items is None and not options.no_entities:
+        if items is None and source.with_entities:
             items = self._listed(record)
         # A list's offsets count the markup too, so a row has one or the other.
-        if not items and not options.no_markup and self._source.format in (*TABLE_FORMATS, "parquet"):
-            written, items = parse_markup(written)
+        if not items and not source.options.no_markup:
+            if source.format in (*TABLE_FORMATS, "parquet"):
+                written, items = parse_markup(written)
+            elif source.format in ("json", "jsonl") and source.with_entities and _has_markup(written):
+                source.skipped["markup in JSON, which stays text: list the entities in 'entities'"] += 1
         text = written.strip()
-        if not items or options.no_entities:
+        if not items or not source.with_entities:
             return text, ()
         place = self._place(record)
         shift = len(written) - len(written.lstrip())
         spans = [_span(item, written, shift, place) for item in items]
         if groups := sum(item.get("group") not in (None, "") for item in items):
-            self._source.skipped["the group of an entity"] += groups
+            source.skipped["the group of an entity"] += groups
         self._spans += len(spans)
         self._one_short += [place for span in spans if _ends_one_short(text, span)]
         return text, tuple(self._without_overlaps(spans, len(text)))
 
     def finish(self) -> None:
         if self._other_content and self._spans:
-            raise DataError(f"{self._other_content[0]}: 'entities' must be {_FORM}: correct it, or {_TURN_OFF}")
+            raise DataError(f"{self._other_content[0]}: 'entities' must be {_FORM}: correct it, or {WITHOUT_ENTITIES}")
         if self._other_content:
             _log.warning("%s: 'entities' is not %s, so that column is not read", self._other_content[0], _FORM)
         if self._overlapping:
@@ -108,6 +110,13 @@ class SpanReader:
         return sorted(kept, key=lambda span: span.start)
 
 
+def _has_markup(text: str) -> bool:
+    try:
+        return bool(parse_markup(text)[1])
+    except DataError:
+        return True
+
+
 def _decoded(cell: str) -> object:
     """Decode a list that a table's cell holds as JSON, or as pandas writes it. Any other text is returned as it is."""
     if not cell.startswith(("[", "{", "null")):
@@ -116,7 +125,7 @@ def _decoded(cell: str) -> object:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return decode(cell)
     if "entity" in cell and "start" in cell:
-        raise DataError(f"'entities' is not valid JSON: write {_FORM}, or {_TURN_OFF}")
+        raise DataError(f"'entities' is not valid JSON: write {_FORM}, or {WITHOUT_ENTITIES}")
     return cell
 
 
@@ -141,7 +150,7 @@ def _span(item: object, written: str, shift: int, place: str) -> Span:
         role = field_text("role", item.get("role"))
         return Span(name, start, start + len(words.strip()), role, _plain(item.get("value")), place)
     advice = _likely_cause(written, start, end, expected) or "correct it"
-    raise DataError(f"the span of {name[:40]!r} from {start} to {end} {problem}: {advice}, or {_TURN_OFF}")
+    raise DataError(f"the span of {name[:40]!r} from {start} to {end} {problem}: {advice}, or {WITHOUT_ENTITIES}")
 
 
 def _offset(item: dict[str, Any], key: str, name: str) -> int:

@@ -48,7 +48,7 @@ def test_yaml_gives_the_words_of_each_example_and_says_what_it_skipped(save, rea
         (23, "is it raining", "out_of_scope"),
         (23, "is it raining", "out_of_scope_check"),
     ]
-    assert "comment among examples, nlu.yml line 10, which has no '- ', synonym, responses" in caplog.text
+    assert "comment among examples, nlu.yml line 10, which has no '- ', responses" in caplog.text
 
 
 LAUGHS = "a0: &a0 [ha]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))

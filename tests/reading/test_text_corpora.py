@@ -2,6 +2,7 @@ import pytest
 
 from nlu_data.corpus import read_conversations
 from nlu_data.errors import DataError
+from nlu_data.turns import Example
 
 SEQ = {"seq.in": "play jazz\nwhat time is it\n", "label": "play\ntime\n\n", "seq.out": "O B\nO O O O\n"}
 
@@ -10,7 +11,7 @@ SEQ = {"seq.in": "play jazz\nwhat time is it\n", "label": "play\ntime\n\n", "seq
 def test_seq_in_is_read_once_with_its_labels_however_it_is_named(save_folder, names):
     folder = save_folder("train", SEQ)
     conversations = read_conversations([folder / name for name in names])
-    assert conversations == [[("play jazz", "", "play")], [("what time is it", "", "time")]]
+    assert conversations == [[Example("play jazz", "", "play")], [Example("what time is it", "", "time")]]
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.argument("data", nargs=-1, required=True, type=_DATA)
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="MODEL", help="The folder to write.")
 @click.option("--validation", type=_DATA, metavar="FILE", help="Rows to calibrate on. Otherwise some are held out.")
+@click.option("--entities", type=_FILE, help="A TOML file that gives entities their types, values and patterns.")
 @click.option(
     "--preset",
     type=click.Choice(list(PRESETS)),
@@ -33,6 +34,7 @@ def train(
     data: tuple[Path, ...],
     out: Path,
     validation: Path | None,
+    entities: Path | None,
     preset: str,
     config: Path | None,
     encoder: str | None,
@@ -42,15 +44,17 @@ def train(
     reading: ReadOptions,
 ) -> None:
     """Train a model on labelled utterances and dialogues."""
-    from nlu_data.corpus import read_conversations, read_sources
+    from nlu_data.corpus import read_conversations, read_training_data
     from nlu_data.summaries import show_mismatches
     from nlu_server.allocator import collecting_rarely
     from nlu_trainer.config import from_options, load_recipe, reject_unused_settings
     from nlu_trainer.folder.training_data import TrainingData
 
+    if entities and reading.no_entities:
+        raise click.UsageError("Give --entities or --no-entities, not both.")
     recipe = load_recipe(preset, config, from_options(encoder, word_vectors, seed, closed_set))
     reject_unused_settings(recipe, load_recipe(preset))
-    sources = read_sources(data, reading)
+    sources, definitions = read_training_data(data, reading, entities)
     conversations = [conversation for _, found in sources for conversation in found]
     held_out = read_conversations([validation], reading) if validation else None
     with train_extra(), collecting_rarely():
@@ -58,7 +62,8 @@ def train(
         from nlu_trainer.progress import Reporter
         from nlu_trainer.summary import describe_model
 
-    manifest, scores = training.train(conversations, out, recipe, held_out, Reporter(), TrainingData(sources, reading))
+    files = TrainingData(sources, reading)
+    manifest, scores = training.train(conversations, out, recipe, held_out, Reporter(), files, definitions=definitions)
     click.echo(describe_model(out, manifest, scores))
     if scores:
         show_mismatches(scores)

@@ -77,6 +77,8 @@ def _wrapped(source: Source, record: Record, name: str, items: list[object], pos
 
 def _messages(source: Source, record: Record, name: str, items: list[object], position: str) -> Iterator[Record]:
     outer = {key: value for key, value in record.fields.items() if key != name}
+    if source.with_entities and outer.get("entities"):
+        source.skipped["the entities of a whole conversation: list them in its messages"] += 1
     for number, item in enumerate(items, start=1):
         message = _item(record, "message", number, item)
         fields = _with_text_of_parts(message.fields)

@@ -1,15 +1,23 @@
 """Reads Rasa's JSON: training data, trackers and exported events. `nested.py` recognizes them and calls these."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from nlu_data.readers.records import Fields, Record
-from nlu_data.readers.source import Source
+from nlu_data.errors import DataError
+from nlu_data.readers.records import Fields, Record, field_text
+from nlu_data.readers.source import Listing, Source
 from nlu_data.turns import OUT_OF_SCOPE
 
 RASA_JSON = "rasa_nlu_data"
 # Rasa's name for a message that fits no intent.
 FALLBACK = "nlu_fallback"
 
+# Each section of lists in JSON, with their kind and their keys for the name and the items.
+_LISTS = {
+    "entity_synonyms": ("synonym", "value", "synonyms"),
+    "lookup_tables": ("lookup", "name", "elements"),
+    "regex_features": ("regex", "name", "pattern"),
+}
 _SPEAKERS = ("user", "bot", "agent")
 # Rasa forgets the dialogue at these.
 _SESSION_RESETS = ("session_started", "restart")
@@ -23,6 +31,9 @@ def read_examples(source: Source, record: Record) -> Iterator[Record]:
     if not isinstance(sections, dict):
         raise source.error(record.line, f"{RASA_JSON!r} must be an object that holds 'common_examples'")
     for section, items in sections.items():
+        if section in _LISTS and source.with_entities and isinstance(items, list):
+            _read_lists(source, section, items)
+            continue
         # Early versions also had `intent_examples` and `entity_examples`.
         if not section.endswith("_examples"):
             if items:
@@ -33,6 +44,30 @@ def read_examples(source: Source, record: Record) -> Iterator[Record]:
         for number, item in enumerate(items, start=1):
             fields = item | {"intent": rasa_intent(item["intent"])} if "intent" in item else item
             yield Record(record.line, fields, part=f"item {number} of {section}")
+
+
+def _read_lists(source: Source, section: str, lists: list[Any]) -> None:
+    kind, name_key, items_key = _LISTS[section]
+    for number, each in enumerate(lists, start=1):
+        part = f"item {number} of {section}"
+        try:
+            name, items = field_text(name_key, each[name_key]), each[items_key]
+            if kind == "lookup" and isinstance(items, str):
+                source.skipped[f"lookup {name[:40]!r}, whose values are in another file"] += 1
+                continue
+            texts = [field_text(items_key, item) for item in (items if isinstance(items, list) else [items])]
+        except (DataError, KeyError, TypeError):
+            source.skipped[f"{part}, which needs text in {name_key!r} and {items_key!r}"] += 1
+        else:
+            add_listing(source, kind, name, texts, f"{source.name}, {part}")
+
+
+def add_listing(source: Source, kind: Any, name: str, texts: Iterable[str], place: str) -> None:
+    items = list(filter(None, texts))
+    if name and items:
+        source.listings.append(Listing(kind, name, items, place))
+    else:
+        source.skipped[f"{kind} with no name or no examples"] += 1
 
 
 def is_tracker(fields: Fields) -> bool:

@@ -1,4 +1,4 @@
-"""Reads the training examples in a Rasa YAML file."""
+"""Reads the training examples, synonyms, lookups and regexes in a Rasa YAML file."""
 
 import json
 import re
@@ -8,13 +8,15 @@ from itertools import chain
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from nlu_data.readers.formats.rasa import rasa_intent
+from nlu_data.errors import DataError
+from nlu_data.markup import parse_markup
+from nlu_data.readers.formats.rasa import add_listing, rasa_intent
 from nlu_data.readers.lines import Line, whole_text
 from nlu_data.readers.records import Record
 from nlu_data.readers.source import Source
 
-# [words](entity), [words](entity:value), [words]{...} and [words][{...}, {...}]
-_ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^)]{1,999}\)|\{[^}]{1,999}\}|\[\s*\{[^\]]{0,999}\])")
+# This looks like markup, and is a link or has no plain name if it is still there when the markup has been read.
+_LEFT_OVER = re.compile(r"\][({]")
 _NOT_INTENTS = ("synonym", "regex", "lookup")
 
 MAX_ALIAS_CHARACTERS = 1_000_000
@@ -49,21 +51,51 @@ def _block(source: Source, node: Node) -> Iterator[Record]:
         kind = next((key for key in _NOT_INTENTS if key in block), None)
         if kind is None:
             raise source.error(_line_of(node), "an item of 'nlu' needs one of the keys intent, synonym, regex, lookup")
-        source.skipped[kind] += 1
+        _listing(source, kind, block)
         return
     name = _scalar(block["intent"])
     if not name:
         raise source.error(_line_of(node), "the intent has no name: write one after 'intent:'")
-    wanted = (source.options.language or "all").casefold()
-    language = _scalar(_entries(source, block.get("metadata")).get("language"))
+    other_language = _other_language(source, block)
     examples = [line for line in _examples(source, block.get("examples")) if line.text]
     if not examples:
         source.skipped[f"intent {name[:40]!r}, which has no examples"] += 1
     for number, text in examples:
-        if language and wanted not in ("all", language.casefold()):
-            source.skipped[f"language {language[:40]}"] += 1
+        if other_language:
+            source.skipped[f"language {other_language[:40]}"] += 1
         else:
-            yield Record(number, {"text": _ENTITY.sub(r"\1", text), "intent": rasa_intent(name)})
+            yield _example(source, number, text, rasa_intent(name))
+
+
+def _other_language(source: Source, block: dict[str, Node]) -> str:
+    """Return the block's language, if `--language` asks for another."""
+    language = _scalar(_entries(source, block.get("metadata")).get("language"))
+    return "" if (source.options.language or "all").casefold() in ("all", language.casefold()) else language
+
+
+def _example(source: Source, line: int, text: str, intent: object) -> Record:
+    if source.options.no_markup:
+        return Record(line, {"text": text, "intent": intent})
+    try:
+        text, entities = parse_markup(text)
+    except DataError as error:
+        return Record(line, {"text": text, "intent": intent}, str(error))
+    if _LEFT_OVER.search(text):
+        source.skipped[f"the brackets on {source.path.name} line {line}, which name no entity and stay text"] += 1
+    return Record(line, {"text": text, "intent": intent}, entities=entities)
+
+
+def _listing(source: Source, kind: str, block: dict[str, Node]) -> None:
+    if not source.with_entities or _other_language(source, block):
+        source.skipped[kind] += 1
+        return
+    line = _line_of(block[kind])
+    try:
+        texts = [example.text for example in _examples(source, block.get("examples"))]
+    except DataError:
+        source.skipped[f"the {kind} on {source.path.name} line {line}, which needs 'examples: |'"] += 1
+    else:
+        add_listing(source, kind, _scalar(block[kind]), texts, source.place(line))
 
 
 def _examples(source: Source, node: Node | None) -> Iterator[Line]:

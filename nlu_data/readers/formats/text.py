@@ -2,20 +2,23 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from itertools import tee, zip_longest
 from pathlib import Path
 
 from nlu_data.errors import DataError
 from nlu_data.readers.columns import list_names
 from nlu_data.readers.formats.header import MAX_TITLE_LINES, header_fields
 from nlu_data.readers.lines import Line, read_lines, text_problem
-from nlu_data.readers.records import Fields, Record
+from nlu_data.readers.records import WITHOUT_ENTITIES, Fields, Record
 from nlu_data.readers.source import STANDARD_INPUT, Source, place
 
 SEQ_IN = "seq.in"
+SEQ_OUT = "seq.out"
 END_OF_TURN = "__eou__"
 
 _ACTS = {"1": "inform", "2": "question", "3": "directive", "4": "commissive"}
+# Begin, inside, end (or last), and single (or unit).
+_TAG = re.compile(r"O|([BIELSU])(?:[-_](.+))?")
 _ANNOTATIONS = re.compile(r"dialogues_(?:act|emotion|topic)(_\w+)?\.txt")
 
 
@@ -35,7 +38,7 @@ def _text_record(line: Line, other_fields: Fields) -> Record:
 
 def text_file_of(path: Path) -> Path | None:
     """Return the corpus's text file, if `path` is one of the files that annotate it."""
-    if path.name in ("label", "seq.out"):
+    if path.name in ("label", SEQ_OUT):
         text = path.with_name(SEQ_IN)
     elif annotations := _ANNOTATIONS.fullmatch(path.name):
         text = path.with_name(f"dialogues{annotations[1] or '_text'}.txt")
@@ -60,8 +63,40 @@ def text_file_in(folder: Path) -> Path | None:
 
 
 def read_seq_in(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
-    for line, label in _with_labels(source, lines, "label"):
-        yield _text_record(line, {"intent": label} if label else {})
+    labelled = _with_labels(source, lines, "label")
+    if not (source.with_entities and source.path != STANDARD_INPUT and source.path.with_name(SEQ_OUT).is_file()):
+        yield from (_text_record(line, {"intent": label} if label else {}) for line, label in labelled)
+        return
+    labelled, again = tee(labelled)
+    tagged = _with_labels(source, (line for line, _ in again), SEQ_OUT, f": correct it, or {WITHOUT_ENTITIES}")
+    for (line, label), (_, tags) in zip(labelled, tagged, strict=True):
+        record = _text_record(line, {"intent": label} if label else {})
+        try:
+            yield record._replace(entities=_tagged_entities(source, line.text.strip(), tags.split()))
+        except DataError as error:
+            yield record._replace(problem=record.problem or f"{error}: correct it, or {WITHOUT_ENTITIES}")
+
+
+def _tagged_entities(source: Source, text: str, tags: list[str]) -> list[Fields]:
+    """Convert a tag for each word to spans. As in CoNLL's scoring, an `I-` with nothing to continue begins one."""
+    # A no-break space is part of a word in some corpora.
+    words = list(re.finditer(r"\S+" if len(text.split()) == len(tags) else r"[^ \t]+", text))
+    if len(words) != len(tags):
+        raise DataError(f"the text has {len(words)} words, and that line of {SEQ_OUT} has {len(tags)} tags")
+    entities: list[Fields] = []
+    unfinished = None
+    for word, tag in zip(words, tags, strict=True):
+        if not (found := _TAG.fullmatch(tag)):
+            raise DataError(f"that line of {SEQ_OUT} has {tag[:40]!r}, which is no tag such as O, B-city or I-city")
+        prefix, name = found.groups()
+        if name and name == unfinished and prefix in "IEL":
+            entities[-1]["end"] = word.end()
+        elif name:
+            entities.append({"entity": name, "start": word.start(), "end": word.end()})
+        elif prefix:
+            source.skipped[f"tag in {SEQ_OUT} that names no entity"] += 1
+        unfinished = name if prefix in ("B", "I") else None
+    return entities
 
 
 def read_dailydialog(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
@@ -80,7 +115,7 @@ def read_dailydialog(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
             yield _text_record(Line(line.number, text), {**fields})._replace(part=f"turn {position + 1}")
 
 
-def _with_labels(source: Source, lines: Iterable[Line], name: str) -> Iterator[tuple[Line, str]]:
+def _with_labels(source: Source, lines: Iterable[Line], name: str, advice: str = "") -> Iterator[tuple[Line, str]]:
     """Pair each text with its label. A gap in only one file would shift every later label, so it is an error."""
     path = source.path.with_name(name)
     texts = (line for line in lines if line.text.strip())
@@ -91,9 +126,11 @@ def _with_labels(source: Source, lines: Iterable[Line], name: str) -> Iterator[t
     labels = (line for line in read_lines(path, source.options.encoding) if line.text.strip())
     for line, label in zip_longest(texts, labels):
         if line is None or (label and label.number < line.number):
-            raise DataError(f"{place(path, label.number)}: this label has no text on that line of {source.name}")
+            raise DataError(
+                f"{place(path, label.number)}: this label has no text on that line of {source.name}{advice}"
+            )
         if label is None or label.number > line.number:
-            raise source.error(line.number, f"this text has no label on that line of {path}")
+            raise source.error(line.number, f"this text has no label on that line of {path}{advice}")
         if problem := text_problem(label.text):
             raise DataError(f"{place(path, label.number)}: {problem}")
         yield line, label.text.strip()
