@@ -1,0 +1,68 @@
+"""`entities.json`: each entity's definition, and what the training data shows of how to apply it."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from nlu_data.entities import EntityType, Value
+from nlu_server.errors import ModelError
+
+RULES_FILE = "entities.json"
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Rule(_Record):
+    """One entity. The first five fields are its `Definition`."""
+
+    type: EntityType | None = None
+    prefer: Literal["future", "past"] = "future"
+    values: dict[str, tuple[str, ...]] = {}
+    closed: bool = False
+    patterns: tuple[str, ...] = ()
+    # The intents under which the data marks it.
+    intents: tuple[str, ...] = ()
+    # The intents whose examples show that they do not take it.
+    absent_from: tuple[str, ...] = ()
+    # Marked texts, and the values that the data gives them. They resolve a span, and do not find one.
+    synonyms: dict[str, Value] = {}
+    # The keys of the listed phrases that are also ordinary words.
+    ambiguous: tuple[str, ...] = ()
+    # Whether its patterns also match much that the data leaves unmarked.
+    loose_patterns: bool = False
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether the tagger learns it."""
+        return bool(self.intents)
+
+
+class EntityRules(_Record):
+    """All that a model knows of its entities beside the tagger's weights."""
+
+    # An ISO 639 code.
+    language: str
+    # In the order in which they were defined, which breaks ties.
+    entities: dict[str, Rule]
+    # The intents that only thank, greet or say goodbye.
+    courtesies: tuple[str, ...] = ()
+    # The keys of real words, which are never taken for typos.
+    words: tuple[str, ...] = ()
+
+    @property
+    def types(self) -> dict[str, str]:
+        """Each entity and its type, which is empty for plain text."""
+        return {name: self.entities[name].type or "" for name in sorted(self.entities)}
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json(exclude_defaults=True).encode()
+
+    @classmethod
+    def from_json(cls, content: bytes) -> Self:
+        try:
+            return cls.model_validate_json(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ModelError(f"{RULES_FILE} is damaged: {'.'.join(map(str, first['loc']))} {first['msg']}") from error
