@@ -16,10 +16,10 @@ from nlu_server.entities.cues import FUNCTION_WORDS
 from nlu_server.entities.words import Text, Word, is_inside_word, is_unspaced, key_of
 from nlu_server.errors import ModelError
 
-_LONGEST_ABBREVIATION = 3
+_LONGEST_ABBREVIATION = 2
 # Short names lie one letter apart, as Iran and Iraq do. Two swapped letters or a doubled one seldom make another name.
 _SHORTEST_SLIP, _SHORTEST_TYPO = 5, 6
-# A pattern's match that cuts a word is tried again in parts, unless it is longer than this, which keeps the time linear.
+# A match that cuts a word is tried again in parts, unless it is longer than this, which keeps the time linear.
 _RETRIED_BYTES = 64
 
 
