@@ -21,6 +21,7 @@ _NAME_STEMS = name_stems(
 # So does a list of more phrases than this.
 _MANY_PHRASES = 1_000
 _MIN_INTENTS = 3
+_SHORT_WORD = 3
 
 
 def ambiguous_keys(phrases: Sequence[Phrase], examples: Sequence[Example], language: str) -> defaultdict[str, set[str]]:
@@ -33,17 +34,19 @@ def ambiguous_keys(phrases: Sequence[Phrase], examples: Sequence[Example], langu
         lists[phrase.entity].append(phrase)
     is_english = language == "en"
     common = _english_words() if is_english else _widespread_words(examples) if lists else frozenset()
+    always = FUNCTION_WORDS if is_english else {word for word in common if len(word) <= _SHORT_WORD}
     replies = {key_of(text) for kind in set_phrases() for text in kind.values()}
-    always = replies | FUNCTION_WORDS if is_english else {word for word in common if len(word) <= 3} | {"ok"}
     ambiguous: defaultdict[str, set[str]] = defaultdict(set)
     for entity, listed in lists.items():
         ordinary = [each for each in listed if each.key in common or _is_made_of(each.wording, common)]
-        if len(listed) <= _MANY_PHRASES and _NAME_STEMS.isdisjoint(name_stems(entity)):
-            # Capitals suggest names too, but menus have them, so here a noun keeps its sense.
-            has_names = 2 * len(ordinary) <= len(listed)
-            ordinary = [each for each in ordinary if has_names and each.wording.istitle() and each.key not in _nouns()]
-        ambiguous[entity] = {each.key for each in ordinary}
-        ambiguous[entity].update(each.key for each in listed if each.key in always or _is_tiny(each.key))
+        has_names = len(listed) > _MANY_PHRASES or not _NAME_STEMS.isdisjoint(name_stems(entity))
+        if has_names or 2 * len(ordinary) <= len(listed):
+            # Capitals suggest names too, but menus have them, so there a noun keeps its sense.
+            ambiguous[entity].update(
+                each.key for each in ordinary if has_names or (each.wording.istitle() and each.key not in _nouns())
+            )
+            ambiguous[entity].update(each.key for each in listed if each.key in replies)
+        ambiguous[entity].update(each.key for each in listed if each.key in always or _is_tiny(each.key, is_english))
     return ambiguous
 
 
@@ -57,8 +60,9 @@ def real_words(examples: Sequence[Example], language: str, vocabulary: Iterable[
     return tuple(sorted(word for word in words if len(word) > 2 and word.isalpha() and not is_unspaced(word)))
 
 
-def _is_tiny(key: str) -> bool:
-    return key.isalpha() and len(key) <= (1 if is_unspaced(key) else 2)
+def _is_tiny(key: str, is_english: bool) -> bool:
+    """One letter, or two in a language whose little words are not known here."""
+    return key.isalpha() and len(key) <= (1 if is_english or is_unspaced(key) else 2)
 
 
 def _is_made_of(wording: str, common: frozenset[str]) -> bool:
