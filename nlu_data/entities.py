@@ -1,5 +1,6 @@
 """The types of entities: a span that data marks, an entity's definition, and an entity that a model found."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -44,6 +45,17 @@ class Entity(NamedTuple):
     value: Value
     alternatives: Sequence[Value] = ()
     confidence: float = 0.0
+
+
+def with_role(span: Span | Entity) -> str:
+    """Name an entity for a reader, as `city` or `city (to)`."""
+    return f"{span.entity} ({span.role})" if span.role else span.entity
+
+
+def describe_entity(entity: Entity) -> str:
+    """Describe it as `time "seven" = "19:00" or "07:00"`. A value that is only the text again is left out."""
+    text, *values = (json.dumps(each, ensure_ascii=False) for each in (entity.text, entity.value, *entity.alternatives))
+    return f"{with_role(entity)} {text}" + ("" if values == [text] else f" = {' or '.join(values)}")
 
 
 @dataclass(frozen=True)

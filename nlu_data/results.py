@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 from nlu_data.errors import DataError
 from nlu_data.labelling.batch import ALL_INTENTS, Answer, label_chunks
 from nlu_data.labelling.chunks import full_chunks
+from nlu_data.labelling.clock import job_moment
 from nlu_data.readers.records import Row
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example, Label, Labeller
 
@@ -68,6 +70,8 @@ class Results:
     unknown_speakers: dict[str, int]
     # The entities that the model finds, and their types.
     entity_types: Mapping[str, str]
+    # The moment from which relative dates counted, if the model reads any and some example had no time of its own.
+    now: datetime | None
 
     def is_unknown(self, intent: str) -> bool:
         """Whether the model can never give this answer."""
@@ -75,7 +79,10 @@ class Results:
 
 
 def label_examples(
-    labeller: Labeller, conversations: Iterable[Conversation], advance: Callable[[int], None] = lambda _: None
+    labeller: Labeller,
+    conversations: Iterable[Conversation],
+    advance: Callable[[int], None] = lambda _: None,
+    now: datetime | None = None,
 ) -> Results:
     """Label every turn as `nlu-cli label` would, and keep the answers for the turns that have a true intent.
 
@@ -83,6 +90,7 @@ def label_examples(
         labeller: A model, such as a `Pipeline` or a `RemoteLabeller`.
         conversations: Lists of `Example`, as `read_conversations` returns. A turn with no intent is only context.
         advance: Called with the number of turns just finished, for a progress bar.
+        now: When the turns that have no time of their own were said. By default it is when this call starts.
 
     Returns:
         The results, with each ranking cut to its first `RANKING_KEPT` intents. A turn that the model refuses has a
@@ -101,12 +109,14 @@ def label_examples(
         >>> mistakes = [each for each in results.examples if not each.right]
     """
     conversations = list(conversations)
+    timed = all(turn.now for turns in conversations for turn in turns if turn.intent)
+    now = None if timed else job_moment(labeller, now)
     places = ((turns, position) for turns in conversations for position in range(len(turns)))
     examples: list[Result] = []
     intents: frozenset[str] = frozenset()
     unknown_speakers: Counter[str] = Counter()
     # A full ranking is how any labeller tells which intents it has.
-    for answered in label_chunks(labeller, full_chunks(_rows(conversations)), ALL_INTENTS):
+    for answered in label_chunks(labeller, full_chunks(_rows(conversations, now)), ALL_INTENTS):
         for row, answer in answered:
             place = next(places)
             if isinstance(answer, Label):
@@ -119,11 +129,11 @@ def label_examples(
         advance(len(answered))
     if not examples:
         raise DataError("there is nothing to evaluate: no row has an intent")
-    return Results(examples, intents, dict(unknown_speakers.most_common()), labeller.entity_types)
+    return Results(examples, intents, dict(unknown_speakers.most_common()), labeller.entity_types, now)
 
 
-def _rows(conversations: Sequence[Conversation]) -> Iterator[Row]:
+def _rows(conversations: Sequence[Conversation], now: datetime | None) -> Iterator[Row]:
     for number, conversation in enumerate(conversations):
         conversation_id = str(number) if len(conversation) > 1 else None
         for turn in conversation:
-            yield Row(0, {}, turn.text, turn.speaker, conversation_id, turn.intent)
+            yield Row(0, {}, turn.text, turn.speaker, conversation_id, turn.intent, now=turn.now or now)

@@ -1,7 +1,7 @@
 """Runs `nlu-cli sample`: reads unlabelled turns, and writes a sheet of those most worth labelling."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -9,16 +9,19 @@ from pathlib import Path
 from nlu_data.active_learning.ngrams import ngram_vectors
 from nlu_data.active_learning.select import Candidate, Encode, TextPair, select_candidates, with_context
 from nlu_data.corpus import read_conversations
+from nlu_data.entities import Entity
 from nlu_data.errors import DataError
+from nlu_data.file_formats import TABLE_FORMATS
 from nlu_data.labelling.batch import Answer, Answered, label_chunks
 from nlu_data.labelling.chunks import full_chunks
 from nlu_data.labelling.stats import LabellingStats, with_stats
+from nlu_data.markup import with_markup
 from nlu_data.readers.options import DEFAULTS, ReadOptions
 from nlu_data.readers.records import Fields, Row
 from nlu_data.readers.rows import rows_of
 from nlu_data.readers.source import Source, source_name
 from nlu_data.turns import ANSWERING_SPEAKERS, Label, Labeller, Refusal
-from nlu_data.writers.output import open_output
+from nlu_data.writers.output import open_output, output_format
 from nlu_data.writers.table import Layout
 
 _COLUMNS: dict[str, type] = dict.fromkeys(("conversation_id", "speaker", "text", "intent", "to_label", "found_at"), str)
@@ -45,6 +48,8 @@ class SampleResult:
     stats: LabellingStats = field(default_factory=LabellingStats)
     context_only_speakers: Counter[str] = field(default_factory=Counter)
     picks: list[Candidate] = field(default_factory=list)
+    # Whether the sheet has the model's entities filled in.
+    with_entities: bool = False
 
     def notes(self) -> Iterator[str]:
         stats, context = self.stats, sum(len(pick.context) for pick in self.picks)
@@ -55,6 +60,8 @@ class SampleResult:
         yield from stats.first_errors
         if self.picks:
             yield "Fill in `intent` where `to_label` says yes, and give the sheet to `nlu-cli train`."
+        if self.picks and self.with_entities:
+            yield "Correct those rows' entities too: they are the model's guesses, and `train` takes them as true."
 
 
 def sample_file(
@@ -67,19 +74,23 @@ def sample_file(
     advance: Callable[[int], None] = lambda _: None,
 ) -> SampleResult:
     """Write the sheet to `out`, or else to standard output. With a `labeller`, pick among its most uncertain turns."""
-    result = SampleResult()
+    result = SampleResult(with_entities=bool(labeller and labeller.entity_types and not reading.no_entities))
+    # The other read options describe the input, and would not fit an earlier sheet.
+    of_sheets = ReadOptions(no_markup=reading.no_markup, no_entities=reading.no_entities)
     labelled = [
         pair
-        for path in options.labelled
-        # The read options describe the input, and would not fit an earlier sheet.
-        for pair in _labelled_pairs(path, reading if path == path else DEFAULTS, options.context > 0)
+        for each in options.labelled
+        for pair in _labelled_pairs(each, reading if each == path else of_sheets, options.context > 0)
     ]
     source = Source.at(path, reading)
     chunks = full_chunks(rows_of(source, with_intents=False, labeller=labeller))
     results = label_chunks(labeller, chunks, ranking_size=2) if labeller else map(_unranked, chunks)
-    layout = Layout(
-        _COLUMNS | (_PREDICTION_COLUMNS if labeller else {}), for_editing=True, properties=source.properties
-    )
+    columns = _COLUMNS | (_PREDICTION_COLUMNS if labeller else {})
+    # `train` reads markup only in a table.
+    markup = output_format(out) in (*TABLE_FORMATS, "parquet") and not reading.no_markup
+    if result.with_entities and not markup:
+        columns |= {"entities": str}
+    layout = Layout(columns, for_editing=True, properties=source.properties)
     with open_output(out, layout) as write:
         answered = chain.from_iterable(with_stats(results, path, result.stats, advance))
         candidates = with_context(answered, options.context)
@@ -89,7 +100,7 @@ def sample_file(
         if not result.picks:
             cause = "each is bad, labelled already, or context only"
             raise DataError("\n".join([f"{source_name(path)} has no turn to pick: {cause}", *result.notes()]))
-        write(fields for pick in result.picks for fields in _sheet_rows(pick, labeller is not None))
+        write(fields for pick in result.picks for fields in _sheet_rows(pick, columns, markup, result.with_entities))
     return result
 
 
@@ -127,21 +138,29 @@ def _of_speakers(candidates: Iterable[Candidate], speakers: Sequence[str], other
             yield candidate
 
 
-def _sheet_rows(pick: Candidate, with_prediction: bool) -> Iterator[Fields]:
+def _sheet_rows(pick: Candidate, columns: Collection[str], markup: bool, with_entities: bool) -> Iterator[Fields]:
     """Yield a pick and its context as a conversation of their own, so that separate excerpts never seem adjacent."""
     row = pick.row
     excerpt = f"{row.conversation_id}#{pick.position}" if row.conversation_id else None
-    blank: Fields = dict.fromkeys((*_COLUMNS, *(_PREDICTION_COLUMNS if with_prediction else ()))) | {
-        "conversation_id": excerpt
-    }
+    blank: Fields = dict.fromkeys(columns) | {"conversation_id": excerpt}
+    entities = pick.label.entities if with_entities else ()
     for turn in pick.context:
-        yield blank | {"speaker": turn.speaker or None, "text": turn.text}
+        # Even a text with no entities needs its own brackets escaped, if they would be read as markup.
+        yield blank | {"speaker": turn.speaker or None, "text": with_markup(turn.text, ()) if markup else turn.text}
     fields = blank | {
         "speaker": row.speaker or None,
-        "text": row.text,
+        "text": with_markup(row.text, entities) if markup else row.text,
         "to_label": "yes",
         "found_at": f"line {row.line}",
     }
-    if with_prediction:
+    if "entities" in columns:
+        fields["entities"] = list(map(_span_fields, entities))
+    if "predicted_intent" in columns:
         fields.update(predicted_intent=pick.label.intent, confidence=round(pick.label.confidence, 3))
     yield fields
+
+
+def _span_fields(entity: Entity) -> Fields:
+    """The value is left out, since a model's would pass for a true one. The text is for the person who checks it."""
+    role = {"role": entity.role} if entity.role else {}
+    return {"entity": entity.entity, **role, "start": entity.start, "end": entity.end, "text": entity.text}

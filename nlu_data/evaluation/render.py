@@ -1,14 +1,16 @@
 """An evaluation as JSON for programs, and as tables for a terminal."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 
 import orjson
 from rich.console import Console
 from rich.table import Table
 
-from nlu_data.evaluation.comparison import KIND_NAMES, Change, Comparison, Kind
+from nlu_data.entities import describe_entity
+from nlu_data.evaluation.comparison import KIND_NAMES, Change, Changes, Comparison, Kind, p_value
 from nlu_data.excerpts import excerpt
-from nlu_data.results import TURNS_SHOWN
+from nlu_data.results import TURNS_SHOWN, Result
 from nlu_data.scoring import FIGURE_NAMES, EntityEvaluation, Evaluation
 from nlu_data.terminal import open_console, percent, points, printable, say, table
 
@@ -21,9 +23,8 @@ def evaluation_json(evaluation: Evaluation, comparison: Comparison | None) -> by
     if comparison:
         document["comparison"] = {
             "baseline": _figures(comparison.baseline),
-            **{kind: len(changes) for kind, changes in comparison.changes.items()},
-            "p_value": comparison.p_value,
-            "changes": [_change(kind, each) for kind, changes in comparison.changes.items() for each in changes],
+            **_changes(comparison.changes),
+            **({"entities": _changes(comparison.entity_changes)} if comparison.entity_changes else {}),
         }
     return orjson.dumps(document, option=orjson.OPT_INDENT_2)
 
@@ -60,8 +61,17 @@ def _entity_table(console: Console, entities: EntityEvaluation) -> Table:
     return rows
 
 
+def _changes(changes: Changes) -> dict[str, object]:
+    return {
+        **{kind: len(found) for kind, found in changes.items()},
+        "p_value": p_value(changes),
+        "changes": [_change(kind, each) for kind, found in changes.items() for each in found],
+    }
+
+
 def _change(kind: Kind, change: Change) -> dict[str, object]:
     was, now = change
+    entities = {"predicted_entities": now.label.entities, "baseline_entities": was.label.entities}
     return {
         "change": kind,
         "text": now.example.text,
@@ -71,17 +81,32 @@ def _change(kind: Kind, change: Change) -> dict[str, object]:
         "confidence": now.label.confidence,
         "baseline_intent": was.served,
         "baseline_confidence": was.label.confidence,
+        **{key: [each._asdict() for each in found] for key, found in entities.items() if any(entities.values())},
         "preceding_turns": [{"speaker": turn.speaker, "text": turn.text} for turn in now.before(TURNS_SHOWN)],
     }
 
 
 def _show_comparison(console: Console, evaluation: Evaluation, comparison: Comparison) -> None:
     """Print the turns whose answer changed, then both models' figures."""
-    for kind, changes in comparison.changes.items():
+    _show_changes(console, comparison.changes, "", lambda result: result.served or "no answer")
+    _show_changes(console, comparison.entity_changes, " entities", _entities)
+    figures = table("", "Baseline", "Model", "Change")
+    for name, before, after in comparison.figures(evaluation):
+        figures.add_row(name, percent(before), percent(after), points(after - before))
+    console.print("", figures, "")
+    say(console, comparison.verdict)
+
+
+def _entities(result: Result) -> str:
+    return ", ".join(map(describe_entity, result.label.entities)) or "none"
+
+
+def _show_changes(console: Console, by_kind: Changes, noun: str, describe: Callable[[Result], str]) -> None:
+    for kind, changes in by_kind.items():
         if changes:
-            say(console, f"\n{KIND_NAMES[kind]}: {len(changes):,}")
+            say(console, f"\n{KIND_NAMES[kind]}{noun}: {len(changes):,}")
         for was, now in changes[:_CHANGES_SHOWN]:
-            answers = f"{was.served or 'no answer'} -> {now.served or 'no answer'}"
+            answers = f"{describe(was)} -> {describe(now)}"
             lines = [answers + (f" (should be {now.truth})" if kind == "still_wrong" else "")]
             for turn in (*now.before(1), now.example):
                 lines.append(f"  {turn.speaker}: {turn.text}" if turn.speaker else f"  {turn.text}")
@@ -89,8 +114,3 @@ def _show_comparison(console: Console, evaluation: Evaluation, comparison: Compa
                 say(console, f"  {printable(excerpt(line, _LINE_LENGTH), console)}")
         if len(changes) > _CHANGES_SHOWN:
             say(console, f"  ... and {len(changes) - _CHANGES_SHOWN:,} more: --json lists them all.")
-    figures = table("", "Baseline", "Model", "Change")
-    for name, before, after in comparison.figures(evaluation):
-        figures.add_row(name, percent(before), percent(after), points(after - before))
-    console.print("", figures, "")
-    say(console, comparison.verdict)

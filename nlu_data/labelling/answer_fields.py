@@ -1,10 +1,12 @@
 """Builds an output row: the input's own fields, followed by the fields of the answer."""
 
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import count
 
+from nlu_data.entities import Entity
 from nlu_data.errors import DataError
 from nlu_data.file_formats import TABLE_FORMATS
 from nlu_data.labelling.batch import Answer
@@ -15,42 +17,53 @@ from nlu_data.turns import Refusal
 from nlu_data.writers.table import cell_text
 
 _PREDICTION = {"predicted_intent": str, "confidence": float}
+_ENTITIES = "predicted_entities"
 _DETAILS = {"ranking": str, "scope_score": float, "used_bert": bool}
 # These match an answer's fields as any format reads them back. They tell an earlier run's answer from a user's field of
 # the same name.
 _VALUE_PATTERNS = {
     "predicted_intent": re.compile(r".*", re.DOTALL),
     "confidence": re.compile(r"0([.,]\d+)?|1([.,]0+)?|\d([.,]\d+)?[eE]-\d+"),
+    # The end of a long list is in a workbook's next columns.
+    _ENTITIES: re.compile(r'\[\]|\[\{"(entity|alternatives)":.*'),
     "ranking": re.compile(r'\[\]|\[\{"(intent|confidence)":.*\}\]'),
     "scope_score": re.compile(r"-?\d+([.,]\d+)?([eE]-\d+)?"),
     "used_bert": re.compile(r"true|false", re.IGNORECASE),
     "error": re.compile(r"line \d+: .*", re.DOTALL),
 }
-_ANSWER_NAMES = frozenset(_VALUE_PATTERNS)
+_MORE_ENTITIES = f"{_ENTITIES} (part "
 
 # A float32 holds no more digits, so a seventh would only show rounding.
 _DIGITS = 6
 
 
-def answer_columns(details: bool) -> dict[str, type]:
-    """Return the name and type of each column that an answer adds to a table."""
-    return {**_PREDICTION, **(_DETAILS if details else {}), "error": str}
-
-
 class AnswerFields:
     """Adds answers to one source's rows. An earlier answer is replaced, and a field of the user's own is renamed."""
 
-    def __init__(self, source: Source, details: bool) -> None:
+    def __init__(self, source: Source, details: bool, entities: bool, as_written: Callable[[str], str]) -> None:
+        """`entities` is whether the model has any, and `as_written` gives a text as the output will hold it."""
         self._source = source
         self._details = details
+        self._entities = entities
+        self._as_written = as_written
+        self._names = frozenset(name for name in _VALUE_PATTERNS if entities or name != _ENTITIES)
+        # The name and type of each column that an answer adds to a table.
+        self.columns: dict[str, type] = {
+            **_PREDICTION,
+            **({_ENTITIES: Entity} if entities else {}),
+            **(_DETAILS if details else {}),
+            "error": str,
+        }
         self.replaced = 0
 
     def add(self, row: Row, answer: Answer) -> Fields:
-        fields = dict(row.fields) if _ANSWER_NAMES.isdisjoint(row.fields) else self.without_name_clashes(row.fields)
+        fields = dict(row.fields) if self._names.isdisjoint(row.fields) else self.without_name_clashes(row.fields)
         if isinstance(answer, Refusal):
             return fields | {"error": f"line {row.line}: {answer.message}"}
         fields["predicted_intent"] = answer.intent
         fields["confidence"] = round(answer.confidence, _DIGITS)
+        if self._entities:
+            fields[_ENTITIES] = self._entity_fields(row, answer.entities) if answer.entities else []
         if self._details:
             fields.update(
                 ranking=[{"intent": intent, "confidence": round(share, _DIGITS)} for intent, share in answer.ranking],
@@ -61,10 +74,27 @@ class AnswerFields:
 
     def without_name_clashes(self, fields: Fields) -> Fields:
         """Drop an earlier run's answer, or rename the user's own fields that have an answer's names."""
-        if _is_answer(fields) and not self._has_user_column:
+        if self._is_answer(fields) and not self._has_user_column:
             self.replaced += bool(cell_text(fields.get("confidence")))
-            return {name: value for name, value in fields.items() if name not in _ANSWER_NAMES}
-        return {_free_name(name, fields) if name in _ANSWER_NAMES else name: value for name, value in fields.items()}
+            # An earlier model's entities go with its intent, even if this model has none.
+            earlier = self._names | {_ENTITIES} if _fits(_ENTITIES, cell_text(fields.get(_ENTITIES))) else self._names
+            return {n: value for n, value in fields.items() if n not in earlier and not n.startswith(_MORE_ENTITIES)}
+        return {_free_name(name, fields) if name in self._names else name: value for name, value in fields.items()}
+
+    def _entity_fields(self, row: Row, entities: Sequence[Entity]) -> list[Fields]:
+        """The model read the text stripped, and the offsets must fit it as it is written."""
+        column = self._source.columns.find(tuple(row.fields), "text")
+        given = row.fields[column] if column else None
+        offsets = _offsets(row.text, self._as_written(str(given) if isinstance(given, str) else row.text))
+        return [
+            entity._replace(
+                start=offsets[entity.start],
+                end=offsets[entity.end - 1] + 1,
+                alternatives=list(entity.alternatives),
+                confidence=round(entity.confidence, _DIGITS),
+            )._asdict()
+            for entity in entities
+        ]
 
     @cached_property
     def _has_user_column(self) -> bool:
@@ -77,18 +107,31 @@ class AnswerFields:
         if source.format in (*TABLE_FORMATS, "parquet") and not is_read_once(source.path):
             with suppress(DataError):
                 records = read_records(Source.at(source.path, source.options))
-                return any(not (_ANSWER_NAMES.isdisjoint(each.fields) or _is_answer(each.fields)) for each in records)
+                return any(
+                    not (self._names.isdisjoint(each.fields) or self._is_answer(each.fields)) for each in records
+                )
         return False
 
+    def _is_answer(self, fields: Fields) -> bool:
+        """Whether all the fields that have an answer's names could have been written by `add`."""
+        cells = {name: cell_text(fields[name]) for name in self._names.intersection(fields)}
+        if not all(_fits(name, cell) for name, cell in cells.items()):
+            return False
+        if cells.get("error"):
+            return not any(cell for name, cell in cells.items() if name != "error")
+        return cells.keys() - {"error", _ENTITIES} in (_PREDICTION.keys(), _PREDICTION.keys() | _DETAILS.keys())
 
-def _is_answer(fields: Fields) -> bool:
-    """Whether all the fields that have an answer's names could have been written by `add`."""
-    cells = {name: cell_text(fields[name]) for name in _ANSWER_NAMES.intersection(fields)}
-    if not all(_VALUE_PATTERNS[name].fullmatch(cell) for name, cell in cells.items() if cell):
-        return False
-    if cells.get("error"):
-        return not any(cell for name, cell in cells.items() if name != "error")
-    return cells.keys() - {"error"} in (_PREDICTION.keys(), _PREDICTION.keys() | _DETAILS.keys())
+
+def _fits(name: str, cell: str) -> bool:
+    return not cell or bool(_VALUE_PATTERNS[name].fullmatch(cell))
+
+
+def _offsets(text: str, written: str) -> Sequence[int]:
+    """Return where each character of a text is in `written`, which has them all in order, and perhaps others."""
+    if (start := written.find(text)) >= 0:
+        return range(start, start + len(text))
+    offset = -1
+    return [offset := written.index(character, offset + 1) for character in text]
 
 
 def _free_name(name: str, fields: Fields) -> str:

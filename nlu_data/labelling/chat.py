@@ -3,17 +3,22 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from importlib import import_module
 
 from rich.console import Console
 from rich.text import Text
 
+from nlu_data.entities import describe_entity
 from nlu_data.errors import UserError
+from nlu_data.excerpts import excerpt
 from nlu_data.labelling.dialogue import Dialogue
 from nlu_data.turns import OUT_OF_SCOPE, Label, Labeller, Turn, unknown_answering_speakers
 
 RUNNERS_UP = 2
 NEW, QUIT = "/new", "/quit"
+
+_ENTITY_LENGTH = 300
 
 # A name starts with a letter, and a space or a letter follows its colon, so that "7:30" and "https://" stay text.
 _SPEAKER = re.compile(r"([^\W\d][\w-]*):(?:\s+|$|(?=[^\W\d]))")
@@ -76,7 +81,8 @@ class Chat:
 
     def _answer(self, turn: Turn) -> bool:
         try:
-            label = self._dialogue.say(turn.speaker, turn.text, context_only=turn.context_only)
+            now = datetime.now().astimezone()
+            label = self._dialogue.say(turn.speaker, turn.text, context_only=turn.context_only, now=now)
         except UserError as error:
             # A server or Triton may come back, and the conversation so far is worth keeping.
             self._answers.print(Text(_printable(f"not labelled: {error}"), "red"), soft_wrap=True)
@@ -102,6 +108,7 @@ def _describe(label: Label) -> Text:
         (_printable(label.intent), "bold yellow" if label.intent == OUT_OF_SCOPE else "bold green"),
         f" {label.confidence:.2f}",
         (_printable(f"  ({', '.join(others[:RUNNERS_UP])})") if others else "", "dim"),
+        *((f"  | {excerpt(describe_entity(entity), _ENTITY_LENGTH)}", "cyan") for entity in label.entities),
     )
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from datetime import datetime
 
 from nlu_data.errors import DataError
 from nlu_data.turns import Label, Labeller, Refusal, Run, Turn
@@ -30,7 +31,15 @@ class Dialogue:
         self._history: list[Turn] = []
         self._lock = threading.Lock()
 
-    def say(self, speaker: str, text: str, *, context_only: bool = False, allowed_intents: Sequence[str] = ()) -> Label:
+    def say(
+        self,
+        speaker: str,
+        text: str,
+        *,
+        context_only: bool = False,
+        allowed_intents: Sequence[str] = (),
+        now: datetime | None = None,
+    ) -> Label:
         """Label a turn, and keep it as context for later ones.
 
         Args:
@@ -38,6 +47,7 @@ class Dialogue:
             text: What they said.
             context_only: Keep the turn as context without predicting its intent.
             allowed_intents: If it is not empty, the only intents that may be predicted, besides out of scope.
+            now: When they spoke, in their time zone. Relative dates count from it, or else from the local clock.
 
         Raises:
             DataError: The text is blank or over a limit, or an allowed intent is unknown. The turn is not kept.
@@ -48,13 +58,15 @@ class Dialogue:
             >>> dialogue.say("user", "A table for two, please").intent is not None
             True
         """
-        turn = Turn(text=text, speaker=speaker, context_only=context_only, allowed_intents=allowed_intents)
+        turn = Turn(text=text, speaker=speaker, context_only=context_only, allowed_intents=allowed_intents, now=now)
         with self._lock:
             label = self._label(turn)
             self._history = [*self._history, turn][-self._labeller.window :]
         return label
 
-    def interim(self, speaker: str, text: str, *, allowed_intents: Sequence[str] = ()) -> Label:
+    def interim(
+        self, speaker: str, text: str, *, allowed_intents: Sequence[str] = (), now: datetime | None = None
+    ) -> Label:
         """Label a partial transcript in the context so far, without keeping it.
 
         The arguments and errors are those of `say`.
@@ -66,7 +78,7 @@ class Dialogue:
             >>> final = dialogue.say("user", "A table for two, please")
         """
         with self._lock:
-            return self._label(Turn(text=text, speaker=speaker, allowed_intents=allowed_intents, interim=True))
+            return self._label(Turn(text=text, speaker=speaker, allowed_intents=allowed_intents, interim=True, now=now))
 
     def _label(self, turn: Turn) -> Label:
         [[label]] = self._labeller.label_runs([Run([turn], self._history)], self._ranking_size)

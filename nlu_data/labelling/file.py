@@ -1,12 +1,15 @@
 """Runs `nlu-cli label`: reads a file's rows, labels them, and writes them back with their predictions."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
-from nlu_data.labelling.answer_fields import AnswerFields, answer_columns
+from nlu_data.labelling.answer_fields import AnswerFields
 from nlu_data.labelling.batch import ALL_INTENTS, label_chunks
 from nlu_data.labelling.chunks import full_chunks, streaming_chunks
+from nlu_data.labelling.clock import describe_moment, job_moment
 from nlu_data.labelling.shards import ALL_ROWS, Shard
 from nlu_data.labelling.stats import LabellingStats, with_stats
 from nlu_data.readers.missing_context import with_role_warning
@@ -16,8 +19,10 @@ from nlu_data.readers.records import Row
 from nlu_data.readers.rows import rows_of
 from nlu_data.readers.source import Source, may_block
 from nlu_data.turns import Labeller, Turn
-from nlu_data.writers.output import open_output
+from nlu_data.writers.output import open_output, text_as_written
 from nlu_data.writers.table import Layout
+
+_log = logging.getLogger(__name__)
 
 
 def label_file(
@@ -30,6 +35,7 @@ def label_file(
     reading: ReadOptions = DEFAULTS,
     shard: Shard = ALL_ROWS,
     look_ahead: bool = False,
+    now: datetime | None = None,
 ) -> LabellingStats:
     """Label every row of `path`, and write it with its answer. A bad row gets an `error` field instead.
 
@@ -42,6 +48,7 @@ def label_file(
         reading: How to read `path`.
         shard: Which part of the rows to label.
         look_ahead: Also give the labeller the following turns. No row is then written until all have been read.
+        now: When the rows that have no time of their own were said. By default it is when this call starts.
 
     Raises:
         DataError: The source cannot be read any further.
@@ -50,13 +57,15 @@ def label_file(
     """
     stats = LabellingStats()
     source = Source.at(path, reading)
-    fields = AnswerFields(source, details)
+    fields = AnswerFields(source, details, bool(labeller.entity_types), text_as_written(out, source.properties))
     layout = Layout(
-        answer_columns(details),
+        fields.columns,
         properties=source.properties,
         empty_columns=lambda: fields.without_name_clashes(dict.fromkeys(source.properties.names)),
     )
     rows = shard.select(with_role_warning(rows_of(source, with_intents=False, labeller=labeller), labeller))
+    if moment := job_moment(labeller, now):
+        rows = _with_moment(rows, moment, announce=now is None)
     if look_ahead:
         # Look-ahead gets only a few later turns, and one that will be refused must not take a place among them.
         rows = _with_refusals_marked(rows, labeller)
@@ -72,6 +81,17 @@ def label_file(
     source.warn_of_skipped()
     stats.relabelled = fields.replaced
     return stats
+
+
+def _with_moment(rows: Iterable[Row], moment: datetime, announce: bool) -> Iterator[Row]:
+    for row in rows:
+        if row.now or row.problem:
+            yield row
+            continue
+        if announce:
+            _log.info(describe_moment(moment))
+            announce = False
+        yield row._replace(now=moment)
 
 
 def _with_refusals_marked(rows: Iterable[Row], labeller: Labeller) -> Iterator[Row]:

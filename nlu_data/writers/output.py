@@ -10,16 +10,19 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from nlu_data.csv_formulas import escape_cell
 from nlu_data.errors import UserError
 from nlu_data.file_formats import FORMATS, Format
 from nlu_data.readers.records import Fields
-from nlu_data.readers.source import STANDARD_INPUT, Source, file_status
+from nlu_data.readers.source import STANDARD_INPUT, FileProperties, Source, file_status
 from nlu_data.writers.overwriting import replacing
-from nlu_data.writers.table import Layout, WriteRow
+from nlu_data.writers.table import Layout, WriteRow, output_delimiter
 
 Writer = Callable[[BinaryIO, Layout], AbstractContextManager[WriteRow]]
 
 WriteChunk = Callable[[Iterable[Fields]], None]
+
+_DELIMITERS = {"csv": ",", "tsv": "\t"}
 
 
 @contextmanager
@@ -62,6 +65,18 @@ def output_problem(source: Path, out: Path | None) -> str | None:
 
 def writer_for(path: Path) -> Writer | None:
     return next((writer for extension, writer in WRITERS.items() if path.name.lower().endswith(extension)), None)
+
+
+def output_format(out: Path | None) -> str:
+    """Return the key in `FORMATS` of what is written to `out`, where None is standard output."""
+    name = out.name.lower().removesuffix(".gz") if out else ""
+    return next((key for key, format in FORMATS.items() if name.endswith(format.extensions)), "jsonl")
+
+
+def text_as_written(out: Path | None, properties: FileProperties) -> Callable[[str], str]:
+    """Return a function that gives a text as `out` will hold it, which in CSV and TSV is with formulas escaped."""
+    usual = _DELIMITERS.get(output_format(out))
+    return lambda text: escape_cell(text, output_delimiter(usual, properties)) if usual else text
 
 
 @contextmanager

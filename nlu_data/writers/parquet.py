@@ -8,13 +8,29 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
+from nlu_data.entities import Entity
 from nlu_data.readers.arrow_values import array_of
 from nlu_data.readers.json_values import to_json
 from nlu_data.writers.parquet_types import InferredType, with_numbers
 from nlu_data.writers.table import Layout, SpooledRows, WriteRow, cell_text, spooled_rows
 
 _GROUP_BYTES = 32 << 20
-_ARROW_TYPES = {str: pa.string(), float: pa.float64(), bool: pa.bool_()}
+# A value's form depends on its entity, and a column has one type, so values are text.
+_ENTITIES = pa.list_(
+    pa.struct(
+        {
+            "entity": pa.string(),
+            "role": pa.string(),
+            "start": pa.int64(),
+            "end": pa.int64(),
+            "text": pa.string(),
+            "value": pa.string(),
+            "alternatives": pa.list_(pa.string()),
+            "confidence": pa.float64(),
+        }
+    )
+)
+_ARROW_TYPES = {str: pa.string(), float: pa.float64(), bool: pa.bool_(), Entity: _ENTITIES}
 # This matches a user's column that was renamed because an answer's column has its name.
 _RENAMED = re.compile(r"input\.(\w+)(?:\.\d+)?")
 _CONVERSION_ERRORS = (pa.ArrowException, AttributeError, LookupError, OverflowError, TypeError, ValueError)
@@ -103,9 +119,19 @@ def _tables(batch: list[dict[str, Any]], schema: pa.Schema, categories: dict[str
         yield pa.Table.from_arrays(arrays, schema=schema)
 
 
+def _with_text_values(entity: dict[str, Any]) -> dict[str, Any]:
+    value, alternatives = entity["value"], entity["alternatives"]
+    return entity | {
+        "value": None if value is None else cell_text(value),
+        "alternatives": alternatives and list(map(cell_text, alternatives)),
+    }
+
+
 def _array(values: list[Any], kind: pa.DataType, categories: pa.Array | None) -> pa.Array:
     if kind == pa.string():
         return pa.array([None if value is None else cell_text(value) for value in values], kind)
+    if kind == _ENTITIES:
+        return pa.array([entities and list(map(_with_text_values, entities)) for entities in values], kind)
     if categories is not None and pa.types.is_dictionary(kind):
         import pyarrow.compute as pc
 

@@ -20,7 +20,7 @@ _BATCH_BYTES = 1 << 20
 class Layout(NamedTuple):
     """What a writer needs to know besides the rows."""
 
-    # A table ends with these columns, of these types, whether or not any row has them.
+    # A table ends with these columns, of these types, whether or not any row has them. `Entity` is a list of them.
     last_columns: Mapping[str, type] = {}
     # Where to spool rows. The output's own folder must have room for them anyway, and TMPDIR may not.
     folder: Path | None = None
@@ -81,6 +81,11 @@ class SpooledRows:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (row for batch in self.batches() for row in batch)
+
+
+def output_delimiter(usual: str, properties: FileProperties) -> str:
+    """CSV keeps the input's delimiter."""
+    return properties.delimiter or usual if usual == "," else usual
 
 
 def cell_text(value: object) -> str:

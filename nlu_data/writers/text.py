@@ -11,7 +11,7 @@ from typing import BinaryIO
 from nlu_data.csv_formulas import escape_row
 from nlu_data.readers.json_values import to_json
 from nlu_data.readers.records import Fields
-from nlu_data.writers.table import Layout, SpooledRows, WriteRow, cell_text, spooled_rows
+from nlu_data.writers.table import Layout, SpooledRows, WriteRow, cell_text, output_delimiter, spooled_rows
 
 _FRACTION = re.compile(r"[+-]?\d+([.,])\d+")
 
@@ -48,8 +48,7 @@ def write_tsv(stream: BinaryIO, layout: Layout) -> AbstractContextManager[WriteR
 def _write_delimited(stream: BinaryIO, layout: Layout, delimiter: str) -> Iterator[WriteRow]:
     with spooled_rows(layout) as rows:
         yield lambda fields: rows.add({n: v if type(v) is str else cell_text(v) for n, v in fields.items()})
-        if delimiter == ",":
-            delimiter = layout.properties.delimiter or delimiter
+        delimiter = output_delimiter(delimiter, layout.properties)
         columns = rows.columns
         fractions = [name for name, kind in layout.last_columns.items() if kind is float]
         with_comma = fractions if delimiter == ";" and _has_decimal_commas(rows, layout) else []

@@ -6,6 +6,7 @@ import pty
 import select
 import signal
 import subprocess
+from datetime import UTC, datetime
 
 import pytest
 from click.testing import CliRunner
@@ -13,11 +14,13 @@ from rich.console import Console
 
 from harness.servers import CLI, PATIENCE
 from nlu_cli.main import main
+from nlu_data.entities import Entity
 from nlu_data.errors import UserError
 from nlu_data.labelling.chat import Chat
 from nlu_data.turns import Label, Refusal, Run, Turn, unknown_answering_speakers
 from nlu_server.pipeline import Pipeline
 from nlu_server.remote import RemoteLabeller
+from tests.data.finder import Finder
 
 YES = Label("yes", 0.9, [("yes", 0.9), ("no", 0.06), ("maybe", 0.03)])
 
@@ -55,6 +58,36 @@ def test_a_turn_shows_its_intent_confidence_and_runners_up():
         "",
         True,
     )
+
+
+def test_a_turn_shows_its_entities_with_their_values():
+    [line], _, _ = chat(Finder(), "six or many to Oslo at seven")
+    assert line.split("  | ")[1:] == [
+        'party_size "six" = 6',
+        'party_size "many" = null',
+        'city (to) "Oslo"',
+        'time "seven" = "19:00" or "07:00"',
+    ]
+
+
+def test_an_entity_is_never_markup_or_a_control_code():
+    odd = "[red]\x1b[2J\x9b\u202e"
+    [line], _, _ = chat(Scripted(YES._replace(entities=[Entity(odd, odd, 0, 1, odd, [odd])])), "a")
+    assert line.isprintable() and line.count("[red]") == 4
+
+
+def test_each_turn_has_the_clock_of_its_own_moment():
+    moments = []
+
+    def lines():
+        for _ in range(2):
+            moments.append(datetime.now(UTC))
+            yield "today"
+
+    answers = io.StringIO()
+    Chat(Finder(), "user", Console(file=answers), Console(file=io.StringIO())).run(lines())
+    first, second = (datetime.fromisoformat(line.split('"')[-2]) for line in answers.getvalue().splitlines())
+    assert moments[0] <= first <= moments[1] <= second
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,17 @@
+import json
 import random
+from contextlib import nullcontext
 
 import pytest
+from click.testing import CliRunner
 
+from nlu_cli.main import main
+from nlu_cli.options import ModelSource
 from nlu_data.entities import Entity, Span
 from nlu_data.scoring import evaluate
 from nlu_data.span_matching import match_spans, same_value
 from nlu_data.turns import OUT_OF_SCOPE, Example
-from tests.data.fakes import Echo
+from tests.data.fakes import Echo, run_cli
 from tests.data.finder import Finder
 
 
@@ -120,3 +125,58 @@ def test_entities_are_not_scored_unless_both_the_data_and_the_model_have_them():
     assert "the model has none" in found[0].entities_not_scored
     assert "the data marks none" in found[1].entities_not_scored
     assert found[2].entities_not_scored is None
+
+
+SHEET = "text,intent\n[six](party_size:6),book\n[many](party_size:9),book\n[York](city),book\n[Bergen](city),book\n"
+
+
+def test_the_command_prints_the_scores_of_entities_as_tables_and_as_json(monkeypatch):
+    lines = [line.split() for line in run_cli(monkeypatch, Finder(), "evaluate", "-", input=SHEET).stdout.splitlines()]
+    assert ["party_size", "100.0%", "100.0%", "100.0%", "50.0%", "2"] in lines
+    assert ["city", "100.0%", "50.0%", "66.7%", "-", "2"] in lines
+    assert ["Span", "F1", "85.7%"] in lines
+    found = json.loads(run_cli(monkeypatch, Finder(), "evaluate", "-", "--json", input=SHEET).stdout)["entities"]
+    assert (found["f1"], found["value_accuracy"], found["by_entity"]["city"]["recall"]) == (6 / 7, 0.5, 0.5)
+
+
+def test_the_command_mentions_entities_only_if_the_data_or_the_model_has_them(monkeypatch):
+    assert "the model has none" in run_cli(monkeypatch, Echo(), "evaluate", "-", input=SHEET).stderr
+    assert "entit" not in run_cli(monkeypatch, Echo(), "evaluate", "-", "--json", input="text,intent\na,a\n").output
+
+
+@pytest.mark.parametrize(("figure", "reached"), [("span_f1", 0.85), ("value_accuracy", 0.5), ("frame_accuracy", 0.75)])
+def test_entities_have_floors(monkeypatch, figure, reached):
+    def status(labeller, floor):
+        return run_cli(monkeypatch, labeller, "evaluate", "-", f"--fail-under={figure}={floor}", input=SHEET).exit_code
+
+    assert [status(Finder(), reached), status(Finder(), reached + 0.01), status(Echo(), 0)] == [0, 1, 1]
+
+
+def test_a_comparison_lists_the_turns_whose_entities_were_broken(monkeypatch):
+    models = {"new": Finder("city"), "old": Finder()}
+    monkeypatch.setattr(ModelSource, "labeller", lambda source: nullcontext(models[source.model.name]))
+    arguments = ["evaluate", "-", "--model", "new", "--compare", "old"]
+    shown = CliRunner().invoke(main, arguments, input=SHEET).stdout
+    assert 'Broken entities: 1\n  city "York" -> none\n    York\n' in shown
+    assert ["Span", "F1", "85.7%", "66.7%", "-19.0"] in [line.split() for line in shown.splitlines()]
+    assert "the same intent to every example" in shown and "fixes 0 and breaks 1" in shown
+    found = json.loads(CliRunner().invoke(main, [*arguments, "--json"], input=SHEET).stdout)["comparison"]
+    [change] = found["entities"]["changes"]
+    assert (found["broken"], change["predicted_entities"], change["baseline_entities"][0]["value"]) == (0, [], "York")
+
+
+def test_relative_dates_count_from_the_rows_moment_or_else_from_the_jobs(monkeypatch, save):
+    early, late = "2027-03-01T09:00:00+01:00", "2027-03-05T09:00:00-05:00"
+    rows = [
+        {
+            "text": "today",
+            "intent": "book",
+            "at": at,
+            "entities": [{"entity": "day", "start": 0, "end": 5, "value": day}],
+        }
+        for at, day in [(early, early), (None, late)]
+    ]
+    arguments = "evaluate", save("rows.jsonl", rows), "--json", "--now-column", "at"
+    given, default = (run_cli(monkeypatch, Finder(), *arguments, *more) for more in (["--now", late], []))
+    assert [json.loads(each.stdout)["entities"]["value_accuracy"] for each in (given, default)] == [1, 0.5]
+    assert ["dates count from" in each.stderr for each in (given, default)] == [False, True]

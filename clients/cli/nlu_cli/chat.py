@@ -12,7 +12,7 @@ from nlu_cli.options import ModelSource, model_options
 @model_options
 @click.option("--speaker", default="user", help="Who speaks the lines that name nobody.")
 def chat(source: ModelSource, speaker: str) -> None:
-    """Type a conversation and see each turn's intent.
+    """Type a conversation and see each turn's intent and entities.
 
     A line such as "bot: Shall I book it?" is spoken by the one it names. "/new" starts afresh, and "/quit" or Ctrl-D
     leaves. Lines may also come from a pipe.

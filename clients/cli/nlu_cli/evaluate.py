@@ -2,11 +2,12 @@
 
 import sys
 from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 
 import click
 
-from nlu_cli.options import ModelSource, model_options, read_options
+from nlu_cli.options import ModelSource, model_options, now_option, read_options
 from nlu_data.evaluation.floors import FIGURES, Floor
 from nlu_data.readers.options import ReadOptions
 
@@ -42,6 +43,7 @@ from nlu_data.readers.options import ReadOptions
     metavar="[FIGURE=]SHARE",
     help=f"Exit with 1 if accuracy is under this, as 0.9 or 90%. Repeat it to name any of {', '.join(FIGURES)}.",
 )
+@now_option
 @read_options
 def evaluate(
     data: tuple[Path, ...],
@@ -51,6 +53,7 @@ def evaluate(
     training_data: tuple[Path, ...],
     compare: Path | None,
     floors: tuple[Floor, ...],
+    now: datetime | None,
     reading: ReadOptions,
 ) -> None:
     """Score a model on labelled rows.
@@ -62,6 +65,7 @@ def evaluate(
     from nlu_data.corpus import read_conversations
     from nlu_data.evaluation import comparison
     from nlu_data.evaluation.render import evaluation_json, show_evaluation
+    from nlu_data.labelling.clock import describe_moment
     from nlu_data.readers.missing_context import check_examples
     from nlu_data.results import label_examples
     from nlu_data.scoring import score
@@ -77,8 +81,10 @@ def evaluate(
         check_examples(conversations, labeller)
         baseline = stack.enter_context(ModelSource(compare).labeller()) if compare else None
         with summaries.progress(lambda: sum(map(len, conversations)) * (2 if baseline else 1)) as advance:
-            results = label_examples(labeller, conversations, advance)
-            earlier = label_examples(baseline, conversations, advance) if baseline else None
+            results = label_examples(labeller, conversations, advance, now)
+            earlier = label_examples(baseline, conversations, advance, now or results.now) if baseline else None
+        if not now and (moment := results.now or (earlier.now if earlier else None)):
+            summaries.show_notes([describe_moment(moment)])
         changes = comparison.compare(earlier, results) if earlier else None
         evaluation = score(results)
         if as_json:

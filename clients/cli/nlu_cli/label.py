@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from nlu_cli.options import ModelSource, model_options, read_options
+from nlu_cli.options import ModelSource, model_options, now_option, read_options
 from nlu_data.file_formats import FORMATS
 from nlu_data.readers.options import ReadOptions
 
@@ -30,14 +31,23 @@ _BINARY_OUTPUTS = " or ".join(each.extensions[0] for each in FORMATS.values() if
 @click.option("--details", is_flag=True, help="Add ranking, scope_score and used_bert.")
 @click.option("--shard", default="0/1", metavar="I/N", help="Label only part I of N, from 0. Conversations stay whole.")
 @click.option("--look-ahead", is_flag=True, help="With --model: use later turns too, if the model can.")
+@now_option
 @read_options
 def label(
-    file: Path, source: ModelSource, out: Path | None, details: bool, shard: str, look_ahead: bool, reading: ReadOptions
+    file: Path,
+    source: ModelSource,
+    out: Path | None,
+    details: bool,
+    shard: str,
+    look_ahead: bool,
+    now: datetime | None,
+    reading: ReadOptions,
 ) -> None:
     """Label each row of a file in the context of its conversation.
 
     FILE is any file or folder that train reads; without it, or as -, standard input is read. Each row is written back
-    with predicted_intent and confidence. A row that cannot be labelled gets error instead, and the exit status is 1.
+    with predicted_intent and confidence, and with predicted_entities if the model has entities. A row that cannot be
+    labelled gets error instead, and the exit status is 1.
     """
     from nlu_server.allocator import collecting_rarely, freeze_loaded_objects
 
@@ -67,7 +77,7 @@ def label(
         ):
             freeze_loaded_objects()
             stats = label_file(
-                labeller, file, out, details, advance, reading=reading, shard=selected, look_ahead=look_ahead
+                labeller, file, out, details, advance, reading=reading, shard=selected, look_ahead=look_ahead, now=now
             )
     except BrokenPipeError:
         # The program that reads the output has closed it, as `head` does, which is not an error.

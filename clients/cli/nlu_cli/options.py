@@ -4,12 +4,15 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, fields
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from nlu_data.errors import DataError
 from nlu_data.file_formats import FORMATS
+from nlu_data.moments import parse_moment
 from nlu_data.readers.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -88,6 +91,21 @@ class ModelSource:
 def model_options(command: Command) -> Command:
     """Add the options to a command, which receives them as one argument, `source`."""
     return add_option_group(command, _MODEL_OPTIONS, ModelSource, "source")
+
+
+def _parse_now(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        return None if text is None else parse_moment(text)
+    except DataError as error:
+        raise click.BadParameter(f"{error}.") from error
+
+
+now_option = click.option(
+    "--now",
+    callback=_parse_now,
+    metavar="TIME",
+    help="Count relative dates from this, such as 2027-03-12T19:30:00+01:00.  [default: when the command starts]",
+)
 
 
 def _check_encoding(context: click.Context, option: click.Parameter, name: str | None) -> str | None:

@@ -10,7 +10,7 @@ from nlu_data.errors import UserError
 from nlu_data.readers.options import ReadOptions
 from nlu_data.results import Result, Results
 from nlu_data.scoring import Bin, confidence_bins
-from nlu_data.turns import Example, Labeller
+from nlu_data.turns import Labeller
 from nlu_server.model.graphs import BERT_GRAPH
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.folder.training_data import training_examples
@@ -18,8 +18,9 @@ from nlu_trainer.report.confusion import Matrix, Pair, confused_pairs, confusion
 from nlu_trainer.report.context import ContextGain, context_gain
 from nlu_trainer.report.maps import Map, check_mappable, draw_map, map_sample
 from nlu_trainer.report.mistakes import Group, count_kinds, group_mistakes
-from nlu_trainer.report.neighbours import Neighbour, nearest_examples
+from nlu_trainer.report.neighbours import Neighbours, nearest_examples
 from nlu_trainer.report.rejections import RejectionCurves, rejection_curves
+from nlu_trainer.report.spans import WrongSpans, wrong_spans
 
 Part = TypeVar("Part")
 
@@ -40,13 +41,14 @@ class Missing(NamedTuple):
 class Contents:
     kinds: Counter[str]
     groups: list[Group]
+    spans: WrongSpans
     pairs: list[Pair]
     small_matrix: Matrix
     large_matrix: Matrix
     bins: list[Bin] | Missing
     rejections: RejectionCurves | Missing
     context: ContextGain | Missing
-    neighbours: dict[Example, list[Neighbour]] | Missing
+    neighbours: Neighbours | Missing
     map_before: Map | Missing
     map_after: Map | Missing
 
@@ -70,7 +72,7 @@ def gather(
     """`folder` is where `labeller` was loaded from, or None for a server. `training` is files that the user named."""
     groups = group_mistakes(results)
     counts = count_answers(results.examples)
-    neighbours: dict[Example, list[Neighbour]] | Missing = Missing(_NO_FOLDER)
+    neighbours: Neighbours | Missing = Missing(_NO_FOLDER)
     before: Map | Missing = Missing(_NO_FOLDER)
     after = before
     if folder and isinstance(labeller, Pipeline):
@@ -81,6 +83,7 @@ def gather(
     return Contents(
         kinds=count_kinds(results),
         groups=groups,
+        spans=wrong_spans(results),
         pairs=confused_pairs(counts, _PAIRS),
         small_matrix=confusion_matrix(counts, _SMALL_MATRIX),
         large_matrix=confusion_matrix(counts, _LARGE_MATRIX),
@@ -105,7 +108,7 @@ def _or_missing(make: Callable[[], Part]) -> Part | Missing:
 
 def _neighbours(
     pipeline: Pipeline, folder: Path, groups: Sequence[Group], named: Sequence[Path], options: ReadOptions
-) -> dict[Example, list[Neighbour]]:
+) -> Neighbours:
     training = training_examples(folder, pipeline.manifest, named, options)
     if not training:
         raise UserError("no row of the training data has an intent")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from nlu_data.errors import UserError
 from nlu_data.evaluation.comparison import Comparison, compare
 from nlu_data.results import Results, label_examples
+from nlu_data.scoring import score
 from nlu_data.turns import Labeller
 
 MAX_EXAMPLES = 5000
@@ -26,6 +27,7 @@ class ContextGain:
     eligible: int
     comparison: Comparison
     accuracy: float
+    span_f1: float | None
     # Those for which context made a difference, the largest first.
     intents: list[IntentGain]
 
@@ -37,7 +39,7 @@ def context_gain(labeller: Labeller, results: Results) -> ContextGain:
     if not eligible:
         raise UserError("no example that the model answered has a preceding turn")
     sample = random.Random(0).sample(eligible, min(len(eligible), MAX_EXAMPLES))
-    alone = label_examples(labeller, [[each.example] for each in sample])
+    alone = label_examples(labeller, [[each.example] for each in sample], now=results.now)
     examples = Counter(each.truth for each in sample)
     right = Counter(each.truth for each in sample if each.right)
     right_alone = Counter(each.truth for each in alone.examples if each.right)
@@ -47,5 +49,6 @@ def context_gain(labeller: Labeller, results: Results) -> ContextGain:
         if right[intent] != right_alone[intent]
     ]
     gains.sort(key=lambda gain: (-abs(gain.right_in_context - gain.right_alone), gain.intent))
-    comparison = compare(alone, replace(results, examples=sample))
-    return ContextGain(len(eligible), comparison, right.total() / len(sample), gains)
+    in_context = replace(results, examples=sample)
+    scores = score(in_context)
+    return ContextGain(len(eligible), compare(alone, in_context), scores.accuracy, scores.figure("span_f1"), gains)

@@ -81,7 +81,10 @@ def _cause(result: Result, results: Results) -> Cause:
 
 def _distinct(results: Sequence[Result]) -> list[Mistake]:
     """The most frequent first, then the most confident, which is likeliest to be a wrong label."""
-    keys = [(*each.before(TURNS_SHOWN), each.example, each.served) for each in results]
+    keys = [
+        (*((turn.text, turn.speaker, turn.intent) for turn in (*each.before(TURNS_SHOWN), each.example)), each.served)
+        for each in results
+    ]
     one_of = dict(zip(keys, results, strict=True))
     mistakes = [Mistake(one_of[key], times) for key, times in Counter(keys).items()]
     return sorted(mistakes, key=lambda each: (-each.times, -each.result.label.confidence))

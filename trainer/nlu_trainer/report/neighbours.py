@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nlu_data.results import Result
-from nlu_data.turns import Example
 from nlu_server.model.graphs import Array
 from nlu_trainer.folder.training_data import TrainingExample
 
@@ -25,9 +24,11 @@ class Neighbour(NamedTuple):
     similarity: float
 
 
-def nearest_examples(
-    mistakes: Sequence[Result], training: Sequence[TrainingExample], encode: Encode
-) -> dict[Example, list[Neighbour]]:
+# By a mistake's text and its true intent.
+Neighbours = dict[tuple[str, str], list[Neighbour]]
+
+
+def nearest_examples(mistakes: Sequence[Result], training: Sequence[TrainingExample], encode: Encode) -> Neighbours:
     """For each mistake the nearest few, and the nearest of its true intent if that is not among them."""
     if not mistakes:
         return {}
@@ -38,7 +39,9 @@ def nearest_examples(
     for mistake, row in zip(mistakes, similarities, strict=True):
         order = np.argsort(-row, kind="stable")
         positions: dict[int, None] = dict.fromkeys([*order[:_NEAREST], *order[intents[order] == mistake.truth][:1]])
-        found[mistake.example] = [Neighbour(*known[position], float(row[position])) for position in positions]
+        found[mistake.example.text, mistake.truth] = [
+            Neighbour(*known[position], float(row[position])) for position in positions
+        ]
     return found
 
 

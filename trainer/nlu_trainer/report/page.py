@@ -10,6 +10,7 @@ from markupsafe import Markup
 from nlu_data.errors import UserError
 from nlu_data.evaluation.comparison import KIND_NAMES, Comparison
 from nlu_data.excerpts import excerpt
+from nlu_data.readers.json_values import to_json
 from nlu_data.readers.options import DEFAULTS, ReadOptions
 from nlu_data.results import TURNS_SHOWN, Results
 from nlu_data.scoring import score
@@ -61,6 +62,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, points=points, excerpt=excerpt, number="{:,}".format)
+    environment.filters["json"] = lambda value: to_json(value).decode()
     environment.tests["missing"] = lambda part: isinstance(part, Missing)
     environment.globals.update(drawing=drawing, KIND_NAMES=KIND_NAMES, TURNS_SHOWN=TURNS_SHOWN)
     return environment
