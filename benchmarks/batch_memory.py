@@ -12,9 +12,10 @@ import csv
 import json
 import resource
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import MappingProxyType
 
 from nlu_data.labelling.file import label_file
 from nlu_data.turns import Label, Refusal, Run, Turn
@@ -26,6 +27,7 @@ class StandIn:
     window = 16
     roles = ()
     call_turns = 128
+    entity_types: Mapping[str, str] = MappingProxyType({})
 
     def __init__(self, turns: int, look_ahead: bool) -> None:
         self._turns = turns

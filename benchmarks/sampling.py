@@ -14,9 +14,10 @@ import random
 import statistics
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import MappingProxyType
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -51,6 +52,7 @@ class Learner:
     window = 1
     roles = ()
     call_turns = 128
+    entity_types: Mapping[str, str] = MappingProxyType({})
 
     def __init__(self, examples: Sequence[Example], encode: Encode) -> None:
         self._encode = encode

@@ -22,6 +22,7 @@ class LookAheadEcho:
     window = 3
     call_turns = 128
     problem = Echo.problem
+    entity_types = Echo.entity_types
 
     def label_runs(self, runs, ranking_size):
         return [list(self._answer(run)) for run in runs]

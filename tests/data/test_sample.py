@@ -132,6 +132,7 @@ def test_with_a_model_the_picks_are_uncertain_and_diverse(skewed, tmp_path):
     class Uncertain:
         window = 1
         call_turns = 128
+        entity_types = ()
 
         def label_runs(self, runs, ranking_size):
             shares = [{TOPICS[1]: 0.5, TOPICS[2]: 0.6}.get(run.turns[0].text.rsplit(" ", 1)[0], 1) for run in runs]
@@ -148,6 +149,7 @@ def test_one_very_uncertain_turn_outweighs_many_slightly_uncertain_ones(skewed, 
     class Confident:
         window = 1
         call_turns = 128
+        entity_types = ()
 
         def label_runs(self, runs, ranking_size):
             shares = [0.6 if run.turns[0].text == f"{TOPICS[4]} 3" else 0.999 for run in runs]

@@ -90,6 +90,22 @@ def test_an_example_from_a_projects_folder_names_its_own_file(report):
     assert near == {("yes then", "data/yes.yml, line 4"), ("no then", "data/no.yml, line 4")}
 
 
+@pytest.mark.parametrize("options", [[], ["--no-markup"]])
+def test_examples_with_entities_are_found_as_training_read_them(report, options):
+    Path("data/rows.csv").write_text(ROWS.replace("yes", "[yes](answer)", 1).replace("no way", "[no](answer) way"))
+    train("data/rows.csv", "--text-column", "said", *options)
+    near = report()[0]
+    assert len(near) >= 3 and are_from(near, "rows.csv") == (not options)
+
+
+def test_the_data_of_a_model_that_knew_nothing_of_markup_is_found(monkeypatch, report):
+    Path("data/rows.csv").write_text("text,intent\n[yes](answer),yes\n[no](answer),no\n")
+    with monkeypatch.context() as patch:
+        patch.setattr("nlu_data.readers.spans.parse_markup", lambda text: (text, []))
+        train("data/rows.csv")
+    assert {text for text, _ in report()[0]} == {"[yes](answer)", "[no](answer)"}
+
+
 def test_a_record_of_other_training_files_is_refused(report):
     train("data/rows.csv", "--text-column", "said")
     Path("model/training.json").write_text("{}")

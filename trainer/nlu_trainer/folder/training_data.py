@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import repeat
+from itertools import product, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -93,9 +93,10 @@ def _find(paths: Sequence[str], digest: str, folder: Path, options: ReadOptions)
         raise DataError(f"the model was trained on data from a pipe: {_NAME_THEM}")
     candidates = dict.fromkeys(base / path for path in paths for base in (Path(), folder))
     present = list(filter(_can_be_read_again, candidates))
-    for path in present:
+    # A model from before there were entities read markup as text.
+    for path, reading in product(present, (options, replace(options, no_markup=True, no_entities=True))):
         try:
-            examples = list(_read(path, options))
+            examples = list(_read(path, reading))
         except DataError:
             continue
         if _digest(examples) == digest:
