@@ -67,7 +67,7 @@ def test_only_a_source_that_marks_an_entity_says_that_an_example_has_none(save, 
     caplog.set_level("INFO")
     paths = save("a.jsonl", [row("hi")]), save("b.jsonl", [{"text": "hi", "intent": "go"}, row("Oslo", span(0, 4))])
     found = [example.entities for [example] in read_conversations(paths)]
-    assert found == [None, (), [Span("city", 0, 4, place=f"{paths[1]}, line 2")]]
+    assert found == [None, (), (Span("city", 0, 4, place=f"{paths[1]}, line 2"),)]
     assert "2 examples of 1 intent, 1 span of 1 entity" in caplog.text
 
 
@@ -131,6 +131,7 @@ def test_a_column_of_that_name_with_other_content_is_reported_and_not_read(save,
 
 
 def test_the_entities_of_a_whole_record_are_not_those_of_its_messages(save, caplog):
+    caplog.set_level("INFO")
     record = {"entities": [span(0, 4)], "messages": [{"text": "hello", "intent": "greet"}]}
     assert examples(save("a.jsonl", [record]))[0].entities is None
     assert "the entities of a whole conversation" in caplog.text
@@ -153,6 +154,7 @@ def test_markup_is_read_in_a_table_and_in_yaml_unless_it_is_turned_off(save, nam
 
 
 def test_markup_stays_text_in_a_table_to_label_and_in_json(save, caplog):
+    caplog.set_level("INFO")
     assert [each.text for each in read_rows(save("a.tsv", f"text\tintent\n{MARKED}\tgo"))] == [MARKED]
     assert examples(save("a.jsonl", [row(MARKED)]))[0].text == MARKED
     assert "markup in JSON" in caplog.text

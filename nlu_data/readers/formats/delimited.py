@@ -4,9 +4,11 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from nlu_data.csv_formulas import unescape_cell
 from nlu_data.errors import DataError
+from nlu_data.readers.columns import column_named
 from nlu_data.readers.formats.header import column_names, find_header, is_repeated_header
 from nlu_data.readers.lines import MAX_LINE_CHARACTERS, Line, text_problem
 from nlu_data.readers.records import Fields, Record
@@ -30,6 +32,9 @@ def read_delimited(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
     source.properties.names = table.names
     if source.format == "csv" and found[1] in found[0].text:
         source.properties.delimiter = found[1]
+    # Entities' offsets count the spaces that start a text, unless the header shows that those belong to the delimiter.
+    has_offsets = source.with_entities and column_named(tuple(table.names), "entities")
+    keeps_spaces = has_offsets and f"{found[1]} " not in found[0].text
     while True:
         try:
             fields = table.next_fields()
@@ -39,7 +44,7 @@ def read_delimited(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
             yield Record.unreadable(table.line, table.raw, str(error))
             continue
         if not is_repeated_header(source, table.line, fields):
-            yield Record(table.line, fields)
+            yield Record(table.line, table.with_leading_spaces(fields) if keeps_spaces else fields)
 
 
 class _BadRowError(DataError):
@@ -86,6 +91,16 @@ class _Table:
                 f"keep the {self._delimiter!r} before an empty cell, and put quotes around a cell with a line break"
             )
         return dict(zip(self.names, cells, strict=False))
+
+    def with_leading_spaces(self, fields: Fields) -> Fields:
+        """Give the last row's unquoted cells back the spaces that they start with."""
+        restored = dict(fields)
+        with suppress(csv.Error):
+            cells = next(csv.reader((line.text for line in self._taken), delimiter=self._delimiter))
+            restored |= {
+                name: cell for name, cell in zip(fields, cells, strict=False) if cell.lstrip(" ") == fields[name]
+            }
+        return restored
 
     def __iter__(self) -> "_Table":
         return self
