@@ -62,9 +62,11 @@ class LookAhead:
         states = pipeline.run_context(windows)["state"].reshape(len(turns), self.window, -1)
         own = states[np.arange(len(turns)), positions]
         scores = Scores.of({"logits": own[:, :-1], "nearness": own[:, -1:]}, pipeline.manifest.calibration)
+        pasts = [window[: position + 1] for window, position in zip(windows, positions, strict=True)]
+        entities = pipeline.first_entities(pasts, scores, range(len(turns)))
         return [
             Label(None, truncated=truncated[row])
             if pipeline.is_context_only(turn)
-            else pipeline.answer(turn, scores, row, ranking_size, truncated[row])
+            else pipeline.answer(turn, scores, row, ranking_size, truncated[row], entities[row])
             for row, turn in enumerate(turns)
         ]

@@ -7,14 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nlu_data.entities import Entity
 from nlu_data.turns import OUT_OF_SCOPE, Label, Refusal, Run, Turn
+from nlu_server.entities.extractor import EntityExtractor
+from nlu_server.entities.resolver import Resolver
+from nlu_server.entities.rules import EntityRules
 from nlu_server.limits import Limits, unknown_intent_problem
 from nlu_server.model.context import ContextEncoder, Speakers, Window, speaker_key
 from nlu_server.model.decision import IntentSelector, Scores
-from nlu_server.model.digests import checked
+from nlu_server.model.digests import checked, reading
 from nlu_server.model.encoders import Encoders
 from nlu_server.model.graphs import BERT_GRAPH, FUSION_GRAPH, MAX_BATCH, Array, Backend, Tensors, concatenate
-from nlu_server.model.manifest import Calibration, Manifest
+from nlu_server.model.manifest import RULES_FILE, Calibration, Manifest
 from nlu_server.model.passages import is_long, passages
 from nlu_server.model.tokenizer import TextTokenizer
 
@@ -50,7 +54,9 @@ class Pipeline:
         tokenizers: Mapping[str, TextTokenizer],
         backend: Backend,
         limits: Limits | None = None,
+        resolver: Resolver | None = None,
     ) -> None:
+        """A model with entities needs the `resolver` of its rules."""
         self.manifest = manifest
         self.backend = backend
         self.limits = limits or Limits()
@@ -58,6 +64,8 @@ class Pipeline:
         self._speakers = Speakers(manifest.roles)
         self._context = ContextEncoder(manifest.window, self._speakers, backend)
         self._selector = IntentSelector(manifest)
+        self._resolver = resolver
+        self.extractor = resolver and EntityExtractor(manifest, resolver, self.encoders, backend)
         self.runs_bert_first = any(encoder.name == BERT_GRAPH for encoder in manifest.encoders)
 
     @classmethod
@@ -79,15 +87,23 @@ class Pipeline:
             tokenizers = {
                 file: TextTokenizer.load(folder / file, most, manifest.lexicon) for file, most in files.items()
             }
+        resolver = None
+        if manifest.entity_types:
+            with checked(folder, [RULES_FILE], manifest.files), reading(folder / RULES_FILE):
+                resolver = Resolver(EntityRules.from_json((folder / RULES_FILE).read_bytes()))
         # Each backend's library costs time and memory to import, and a process uses only one.
         if triton:
             from nlu_server.backends.triton import TritonBackend
 
-            return cls(manifest, tokenizers, TritonBackend(triton, manifest), limits)
+            return cls(manifest, tokenizers, TritonBackend(triton, manifest), limits, resolver)
         from nlu_server.backends.onnx import OnnxBackend
 
         with checked(folder, manifest.graph_files, manifest.files):
-            return cls(manifest, tokenizers, OnnxBackend(folder, manifest), limits)
+            return cls(manifest, tokenizers, OnnxBackend(folder, manifest), limits, resolver)
+
+    def replaced(self, manifest: Manifest, backend: Backend | None = None) -> "Pipeline":
+        """The same model with other thresholds, or on another backend."""
+        return Pipeline(manifest, self.encoders.tokenizers, backend or self.backend, self.limits, self._resolver)
 
     @property
     def window(self) -> int:
@@ -109,6 +125,7 @@ class Pipeline:
     def warm_up(self) -> None:
         """Run every graph once, which also proves that they fit together."""
         window = [Turn(text="warm up"), Turn(text="warm up")]
+        self.first_pass([window])
         self.second_pass([Deferred(window, self.run_context([window])["state"][0])])
 
     def problem(self, turn: Turn) -> str | None:
@@ -150,22 +167,38 @@ class Pipeline:
         if asked:
             outputs, calibration = self._context.run(asked_windows), self.manifest.calibration
             scores = Scores.of(outputs, calibration)
-            for row, (index, passes) in enumerate(zip(asked, self._selector.pass_gate(scores), strict=True)):
-                if passes and not self._may_hide_request(turns[index], truncated[index], scores, row, calibration):
-                    results[index] = self.answer(turns[index], scores, row, ranking_size, truncated[index])
+            passed = [
+                row
+                for row, (index, passes) in enumerate(zip(asked, self._selector.pass_gate(scores), strict=True))
+                if passes and not self._may_hide_request(turns[index], truncated[index], scores, row, calibration)
+            ]
+            entities = self.first_entities(asked_windows, scores, passed)
+            for row, index in enumerate(asked):
+                if row in entities:
+                    results[index] = self.answer(turns[index], scores, row, ranking_size, truncated[index], entities[row])
                 else:
                     results[index] = Deferred(windows[index], outputs["state"][row])
         return [results.get(index) or Label(None, truncated=truncated.get(index, False)) for index in range(len(turns))]
+
+    def first_entities(
+        self, windows: Sequence[Window], scores: Scores, rows: Sequence[int]
+    ) -> Mapping[int, Sequence[Entity]]:
+        """The entities of each of these rows, unless the gate leaves them to the second pass."""
+        if not (self.extractor and rows):
+            return dict.fromkeys(rows, ())
+        found = self.extractor.extract_first([windows[row] for row in rows], scores.probabilities[rows])
+        return {row: entities for row, entities in zip(rows, found, strict=True) if entities is not None}
 
     def second_pass(self, deferred: Sequence[Deferred], ranking_size: int = RANKING_SIZE) -> list[Label]:
         """Answer the deferred turns, with the second encoder and the fusion head."""
         cascade = self.manifest.cascade
         if not deferred or cascade is None:
             return []
-        vectors, truncated = self.encoders.encode(cascade.encoder, [item.window[-1].text for item in deferred])
+        windows = [item.window for item in deferred]
+        vectors, truncated, states = self.encoders.encode(cascade.encoder, [window[-1].text for window in windows])
         scores = Scores.of(self.run_fusion(np.stack([item.state for item in deferred]), vectors), cascade.calibration)
         labels = []
-        for row, (window, _) in enumerate(deferred):
+        for row, window in enumerate(windows):
             turn = window[-1]
             label = self.answer(turn, scores, row, ranking_size, truncated[row], fused=True)
             if self._may_hide_request(turn, truncated[row], scores, row, cascade.calibration):
@@ -174,8 +207,13 @@ class Pipeline:
                     [found] = self.label([[*window[:-1], replace(turn, text=passage, vector=None)]], ranking_size)
                     confidence = min(found.confidence, _MAX_PASSAGE_CONFIDENCE)
                     label = found._replace(confidence=confidence, truncated=label.truncated, used_bert=True)
+                    # The whole turn's entities are then those of the passage's intent.
+                    scores.probabilities[row] = [intent == found.intent for intent in self.manifest.intents]
             labels.append(label)
-        return labels
+        if not self.extractor:
+            return labels
+        entities = self.extractor.extract(windows, scores.probabilities, states)
+        return [label._replace(entities=each) for label, each in zip(labels, entities, strict=True)]
 
     def _may_hide_request(
         self, turn: Turn, truncated: bool, scores: Scores, row: int, calibration: Calibration
@@ -218,7 +256,7 @@ class Pipeline:
             earlier.pop(turn, None)
         if not (pending := [*turns, *earlier]):
             return []
-        vectors, truncated = self.encoders.encode_for_context([turn.text for turn in pending])
+        vectors, truncated, _ = self.encoders.encode_for_context([turn.text for turn in pending])
         for turn, vector in zip(pending, vectors, strict=True):
             turn.vector = vector.tobytes()
         return truncated[: len(turns)]
@@ -243,7 +281,14 @@ class Pipeline:
         return turn.context_only or speaker_key(turn.speaker) in self.manifest.context_only_roles
 
     def answer(
-        self, turn: Turn, scores: Scores, row: int, ranking_size: int, truncated: bool, fused: bool = False
+        self,
+        turn: Turn,
+        scores: Scores,
+        row: int,
+        ranking_size: int,
+        truncated: bool,
+        entities: Sequence[Entity] = (),
+        fused: bool = False,
     ) -> Label:
         """The label that a row of scores gives a turn."""
         cascade = self.manifest.cascade
@@ -257,6 +302,7 @@ class Pipeline:
             used_bert=fused or self.runs_bert_first,
             truncated=truncated,
             unknown_speaker=self._speakers.is_unknown(turn.speaker),
+            entities=entities,
         )
 
 

@@ -29,7 +29,7 @@ def without_gate(pipeline: Pipeline) -> Pipeline:
     manifest = pipeline.manifest.model_copy(
         update={"cascade": cascade and cascade.model_copy(update={"gate": (), "min_confidence": None})}
     )
-    return Pipeline(manifest, pipeline.encoders.tokenizers, pipeline.backend, pipeline.limits)
+    return pipeline.replaced(manifest)
 
 
 class Subject(NamedTuple):

@@ -34,8 +34,7 @@ class OnnxBackend:
         return self._groupings.get(graph, _LIGHT_ENCODER)
 
     def run(self, graph: str, inputs: Mapping[str, Array]) -> Tensors:
-        names = SIGNATURES[graph].outputs
-        return dict(zip(names, self._sessions[graph].run(names, inputs), strict=True))
+        return dict(zip(SIGNATURES[graph].outputs, self._sessions[graph].run(None, inputs), strict=False))
 
     def check(self) -> None:
         """Graphs in this process are always available."""

@@ -89,7 +89,8 @@ class TritonBackend:
         with self._calling(graph) as client:
             result = client.infer(self._names[graph], tensors, client_timeout=seconds)
         self._answered_at[graph] = time.monotonic()
-        return {name: result.as_numpy(triton_output_name(graph, name)) for name in SIGNATURES[graph].outputs}
+        outputs = {name: result.as_numpy(triton_output_name(graph, name)) for name in SIGNATURES[graph].outputs}
+        return {name: output for name, output in outputs.items() if output is not None}
 
     def check(self) -> None:
         # Each model is asked, not the server: its readiness turns false when anyone's model is broken.

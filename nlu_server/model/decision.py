@@ -90,7 +90,7 @@ class IntentSelector:
                 best = int(probabilities.argmax())
             intent, confidence = self._intents[best], in_scope * float(probabilities[best])
         if turn.interim and self._interim:
-            lasts = _chance(self._interim, interim_features(turn.text, confidence))
+            lasts = chance(self._interim, interim_features(turn.text, confidence))
             confidence = min(confidence, _OUT_OF_SCOPE_SHARE if intent == OUT_OF_SCOPE else lasts)
         return intent, float(np.float32(confidence))
 
@@ -108,12 +108,16 @@ def chance_in_scope(nearness: float, calibration: Calibration) -> float:
 
 def interim_features(text: str, confidence: float) -> list[float]:
     """What shows that an answer will last: its confidence as a finished turn's, and how much has been said."""
-    return [math.log((confidence + _TINY) / (1 + _TINY - confidence)), math.log(len(text))]
+    return [log_odds(confidence), math.log(len(text))]
 
 
-def _chance(model: Logistic, features: Sequence[float]) -> float:
+def log_odds(probability: float) -> float:
+    return math.log((probability + _TINY) / (1 + _TINY - probability))
+
+
+def chance(model: Logistic, features: Sequence[float]) -> float:
     return _sigmoid(model.bias + sum(weight * value for weight, value in zip(model.weights, features, strict=True)))
 
 
-def _sigmoid(log_odds: float) -> float:
-    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+def _sigmoid(logit: float) -> float:
+    return 0.5 + 0.5 * math.tanh(logit / 2)

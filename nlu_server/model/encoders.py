@@ -7,7 +7,7 @@ import numpy as np
 
 from nlu_server.model.graphs import Array, Backend, group_by_length, pad
 from nlu_server.model.manifest import EncoderSpec, Manifest
-from nlu_server.model.tokenizer import TextTokenizer
+from nlu_server.model.tokenizer import Ids, TextTokenizer
 
 
 class Encoded(NamedTuple):
@@ -15,6 +15,8 @@ class Encoded(NamedTuple):
 
     vectors: Array
     truncated: list[bool]
+    # Each text's token states, from an encoder that a tagger reads.
+    states: Sequence[Array] = ()
 
 
 class Encoders:
@@ -26,16 +28,24 @@ class Encoders:
 
     def encode(self, encoder: EncoderSpec, texts: Sequence[str]) -> Encoded:
         tokenized = self.tokenizers[encoder.tokenizer].tokenize(texts)
-        rows = [tokens.ids for tokens in tokenized]
+        vectors, states = self.run(encoder, [tokens.ids for tokens in tokenized])
+        return Encoded(vectors, [tokens.truncated for tokens in tokenized], states)
+
+    def run(self, encoder: EncoderSpec, rows: Sequence[Ids]) -> tuple[Array, list[Array]]:
+        """Return the embeddings of rows of token ids, and their token states if the encoder gives any."""
         vectors = np.empty((len(rows), encoder.size), "<f4")
+        states: dict[int, Array] = {}
         for group in group_by_length(rows, self._backend.grouping(encoder.name)):
-            vectors[group] = self._backend.run(encoder.name, pad([rows[index] for index in group]))["encoding"]
-        return Encoded(vectors, [tokens.truncated for tokens in tokenized])
+            outputs = self._backend.run(encoder.name, pad([rows[index] for index in group]))
+            vectors[group] = outputs["encoding"]
+            if "tokens" in outputs:
+                states |= {at: each[: len(rows[at])] for at, each in zip(group, outputs["tokens"], strict=True)}
+        return vectors, [states[at] for at in sorted(states)]
 
     def encode_for_context(self, texts: Sequence[str]) -> Encoded:
         """The embeddings of the encoders that read every turn, concatenated: what the context model reads."""
         parts = [self.encode(encoder, texts) for encoder in self._manifest.encoders]
         if len(parts) == 1:
             return parts[0]
-        vectors, truncated = zip(*parts, strict=True)
+        vectors, truncated, _ = zip(*parts, strict=True)
         return Encoded(np.concatenate(vectors, axis=1), list(map(any, zip(*truncated, strict=True))))

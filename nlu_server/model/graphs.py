@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 Tensors = dict[str, Array]
@@ -16,6 +16,8 @@ RMCNN_GRAPH = "rmcnn"
 BERT_GRAPH = "bert"
 CONTEXT_GRAPH = "context"
 FUSION_GRAPH = "fusion"
+TAGGER_GRAPH = "tagger"
+BERT_TAGGER_GRAPH = "bert_tagger"
 
 
 class Signature(NamedTuple):
@@ -25,21 +27,27 @@ class Signature(NamedTuple):
     outputs: tuple[str, ...]
 
 
-# ids [batch, tokens], lengths [batch, 1] -> encoding [batch, size], a unit vector.
-_ENCODER = Signature(inputs=("ids", "lengths"), outputs=("encoding",))
-
 SIGNATURES = {
-    RMCNN_GRAPH: _ENCODER,
-    BERT_GRAPH: _ENCODER,
+    # ids [batch, tokens], lengths [batch, 1] -> encoding [batch, size], a unit vector.
+    RMCNN_GRAPH: Signature(inputs=("ids", "lengths"), outputs=("encoding",)),
+    # The same, and only if a tagger reads them, the states of the tokens [batch, tokens, size].
+    BERT_GRAPH: Signature(inputs=("ids", "lengths"), outputs=("encoding", "tokens")),
     # vectors [batch, turns, size], speakers and roles [batch, turns] -> logits [batch, intents], nearness [batch, 1],
     # which is the cosine to the nearest prototype, and state [batch, n], which the fusion head reads.
     CONTEXT_GRAPH: Signature(inputs=("vectors", "speakers", "roles"), outputs=("logits", "nearness", "state")),
     # The context's state, and BERT's encoding as vector -> logits and nearness as above.
     FUSION_GRAPH: Signature(inputs=("state", "vector"), outputs=("logits", "nearness")),
+    # A turn's ids, features [batch, tokens, n], the probabilities of the intents [batch, intents] and the question's ids
+    # -> the log-probabilities of the tags [batch, tokens, tags], and the question's embedding [batch, size].
+    TAGGER_GRAPH: Signature(
+        inputs=("ids", "lengths", "features", "intents", "question_ids", "question_lengths"),
+        outputs=("tags", "question"),
+    ),
+    BERT_TAGGER_GRAPH: Signature(inputs=("tokens", "lengths", "features", "intents", "question"), outputs=("tags",)),
 }
 
 # The tensors whose second axis is free too. It counts tokens or turns, and is padded with zeros on the right.
-SEQUENCE_TENSORS = frozenset({"ids", "vectors", "speakers", "roles"})
+SEQUENCE_TENSORS = frozenset({"ids", "vectors", "speakers", "roles", "tokens", "features", "question_ids", "tags"})
 
 MAX_BATCH = 256
 
@@ -79,6 +87,14 @@ def pad(rows: Sequence[list[int]]) -> Tensors:
         "ids": np.array([ids + [0] * (width - len(ids)) for ids in rows], np.int64),
         "lengths": np.array(lengths, np.int64)[:, None],
     }
+
+
+def pad_arrays(rows: Sequence[Array], dtype: DTypeLike = np.float32, fill: int = 0) -> Array:
+    """Stack arrays that have a row for each token."""
+    padded = np.full((len(rows), max(1, *map(len, rows)), *rows[0].shape[1:]), fill, dtype)
+    for target, row in zip(padded, rows, strict=True):
+        target[: len(row)] = row
+    return padded
 
 
 def group_by_length(rows: Sequence[Sized], most: Grouping) -> Iterator[list[int]]:

@@ -9,10 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nlu_server.errors import ModelError
 from nlu_server.model import format_1
-from nlu_server.model.graphs import CONTEXT_GRAPH, FUSION_GRAPH, graph_file
+from nlu_server.model.graphs import BERT_TAGGER_GRAPH, CONTEXT_GRAPH, FUSION_GRAPH, TAGGER_GRAPH, graph_file
 
 FORMAT_VERSION = 2
 MANIFEST_FILE = "model.json"
+RULES_FILE = "entities.json"
 MAX_WINDOW = 64
 
 # The fields that change no answer.
@@ -76,6 +77,19 @@ class Cascade(_Record):
     min_scope_score: float = 0.0
 
 
+class Tagging(_Record):
+    """The taggers of a model whose data marks entities. They read the tokens of the model's last encoder."""
+
+    # Each entity with each of its roles, in the order of the tags.
+    classes: tuple[tuple[str, str], ...]
+    # Whether a second tagger reads BERT's token states, for the turns on which BERT runs.
+    reads_bert: bool
+    # In a cascade, a turn takes the second pass if the first tagger gives any of its tags a lower probability.
+    min_certainty: float = 0.0
+    # The chance that a span is right, from the log-odds of its least sure tag.
+    confidence: Logistic | None = None
+
+
 class Manifest(_Record):
     """A model's labels, roles, parts, thresholds and digests."""
 
@@ -98,6 +112,7 @@ class Manifest(_Record):
     short_reply_intents: tuple[str, ...] = ()
     # Each entity that the model finds, and its type, which is empty for plain text.
     entity_types: dict[str, str] = {}
+    tagging: Tagging | None = None
     # Whether the context's state holds the logits and then the nearness of each position in the window.
     looks_ahead: bool = False
     # The words to which typos are corrected, the likeliest first.
@@ -127,7 +142,8 @@ class Manifest(_Record):
     @property
     def graphs(self) -> tuple[str, ...]:
         heads = (CONTEXT_GRAPH, FUSION_GRAPH) if self.cascade else (CONTEXT_GRAPH,)
-        return (*(encoder.name for encoder in self.all_encoders), *heads)
+        taggers = (TAGGER_GRAPH, BERT_TAGGER_GRAPH)[: 1 + self.tagging.reads_bert] if self.tagging else ()
+        return (*(encoder.name for encoder in self.all_encoders), *heads, *taggers)
 
     @property
     def graph_files(self) -> tuple[str, ...]:
@@ -135,7 +151,8 @@ class Manifest(_Record):
 
     @property
     def serving_files(self) -> tuple[str, ...]:
-        return (*sorted({encoder.tokenizer for encoder in self.all_encoders}), *self.graph_files)
+        rules = [RULES_FILE] if self.entity_types else []
+        return (*sorted({encoder.tokenizer for encoder in self.all_encoders}), *self.graph_files, *rules)
 
     @property
     def has_scope_scale(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tokenizers import Tokenizer, models, pre_tokenizers
 
@@ -15,7 +15,6 @@ from nlu_server.model.folding import Folding, own_normalizer
 from nlu_server.model.spelling import SpellingCorrector
 
 Ids = list[int]
-_Item = TypeVar("_Item")
 
 # Texts for one call of the library, which holds over 100 bytes for each character until they are truncated.
 _TEXTS_AT_ONCE = 32
@@ -30,8 +29,6 @@ class Tokens(NamedTuple):
     ids: Ids
     # The text was too long, and its middle was left out.
     truncated: bool
-    # If asked for: each token's span in the text as it was sent. A marker such as [CLS] has (0, 0).
-    offsets: Sequence[Span] | None = None
 
 
 class TextTokenizer:
@@ -55,11 +52,8 @@ class TextTokenizer:
         except Exception as error:  # The library raises plain Exception.
             raise ModelError(f"cannot load {path}: {error}") from error
 
-    def tokenize(self, texts: Sequence[str], *, correct: bool = True, offsets: bool = False) -> list[Tokens]:
-        """The ids are the same with `offsets`, which are optional because they cost several times as much."""
+    def tokenize(self, texts: Sequence[str], *, correct: bool = True) -> list[Tokens]:
         corrector = self.corrector if correct else None
-        if offsets:
-            return [self._with_offsets(text, corrector) for text in texts]
         found: list[Tokens] = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             found += self._without_offsets(texts[start : start + _TEXTS_AT_ONCE], corrector)
@@ -67,6 +61,16 @@ class TextTokenizer:
 
     def ids(self, texts: Sequence[str], *, correct: bool = True) -> list[Ids]:
         return [tokens.ids for tokens in self.tokenize(texts, correct=correct)]
+
+    def whole(self, text: str) -> tuple[Ids, list[Span]]:
+        """The tokens of a text however long, and their spans in it as it was sent, which cost time to find.
+
+        A span has no white space at its ends, and that of a marker such as [CLS] is empty.
+        """
+        if self._ascii and (found := self._ascii.with_offsets(text, self.corrector)):
+            return found
+        ids, spans = self._with_offsets(text)
+        return ids, [_trimmed(text, *span) for span in spans]
 
     def _without_offsets(self, texts: Sequence[str], corrector: SpellingCorrector | None) -> list[Tokens]:
         kept = [apply_edits(text, cuts) if (cuts := self._cuts(text)) else text for text in texts]
@@ -82,19 +86,16 @@ class TextTokenizer:
             for ids, shortened, text in zip(rows, kept, texts, strict=True)
         ]
 
-    def _with_offsets(self, text: str, corrector: SpellingCorrector | None) -> Tokens:
-        cuts = self._cuts(text)
-        text = apply_edits(text, cuts)
-        corrections = corrector.corrections(text) if corrector else []
+    def _with_offsets(self, text: str) -> tuple[Ids, list[Span]]:
+        corrections = self.corrector.corrections(text) if self.corrector else []
         text = apply_edits(text, corrections)
         leading_space = [Edit(0, len(text) - len(text.lstrip()), "")]
         encoding = self.backend.encode(text.strip())
-        spans = self._truncate(_whole_letters(encoding.offsets, text.strip()) if self._folding else encoding.offsets)
-        for edits in (leading_space, corrections, cuts):
+        spans = _whole_letters(encoding.offsets, text.strip()) if self._folding else encoding.offsets
+        for edits in (leading_space, corrections):
             spans = original_spans(spans, edits)
-        markers = self._truncate(encoding.special_tokens_mask)
-        spans = [(0, 0) if is_marker else span for span, is_marker in zip(spans, markers, strict=True)]
-        return Tokens(self._truncate(encoding.ids), len(encoding) > self.max_tokens or bool(cuts), spans)
+        markers = encoding.special_tokens_mask
+        return encoding.ids, [(0, 0) if is_marker else span for span, is_marker in zip(spans, markers, strict=True)]
 
     def _cuts(self, text: str) -> Sequence[Edit]:
         """Keep `max_tokens` words at each end, a space apart. Each is a token or more, so the rest would be cut."""
@@ -104,9 +105,15 @@ class TextTokenizer:
         words = [word.span() for word in _NON_SPACE.finditer(text)]
         return [Edit(end, start, " ") for (_, end), (start, _) in pairwise(words[:count] + words[-count:])]
 
-    def _truncate(self, tokens: list[_Item]) -> list[_Item]:
+    def _truncate(self, tokens: Ids) -> Ids:
         half = self.max_tokens // 2
         return tokens[:half] + tokens[-half:] if len(tokens) > self.max_tokens else tokens
+
+
+def _trimmed(text: str, start: int, end: int) -> Span:
+    token = text[start:end]
+    start += len(token) - len(token.lstrip())
+    return start, start + len(token.strip())
 
 
 def _whole_letters(spans: Sequence[Span], text: str) -> list[Span]:
@@ -161,3 +168,21 @@ class AsciiFastPath:
             number = whole(piece)
             ids += [token.id for token in self._model.tokenize(piece)] if number is None else [number]
         return [*ids, self._end]
+
+    def with_offsets(self, text: str, corrector: SpellingCorrector | None) -> tuple[Ids, list[Span]] | None:
+        """Return None for other text, and for one with a typo to correct."""
+        if not (text.isascii() and text.isprintable()):
+            return None
+        ids, spans = [self._start], [(0, 0)]
+        for piece in _ASCII_PIECE.finditer(text.lower()):
+            if (number := self._model.token_to_id(piece[0])) is not None:
+                ids.append(number)
+                spans.append(piece.span())
+                continue
+            if corrector and corrector.corrections(text):
+                return None
+            corrector, start = None, piece.start()
+            for token in self._model.tokenize(piece[0]):
+                ids.append(token.id)
+                spans.append((start + token.offsets[0], start + token.offsets[1]))
+        return [*ids, self._end], [*spans, (0, 0)]

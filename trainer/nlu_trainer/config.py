@@ -86,6 +86,8 @@ def _unused_settings(recipe: Recipe) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("rmcnn.imitations_per_turn", "rmcnn.most_imitations"), "both encoders, mined triplets and BERT's tokens"
     if not (recipe.has_none_class and "bert" in recipe.encoders):
         yield ("counter_examples", "bert.anchoring"), 'head.kind = "context" with BERT, and no closed set'
+    if not recipe.bert_tags:
+        yield ("tagger.bert_effort",), "BERT, mined triplets and no bert.tune_table"
     if sampling == "none":
         yield ("triplets.margin",), 'a triplets.sampling other than "none"'
     if sampling in ("random", "sequential"):

@@ -153,6 +153,15 @@ class HeadSettings(_Table):
 
 
 @dataclass(frozen=True)
+class TaggerSettings(_Table):
+    """The taggers, which are trained if the data marks entities."""
+
+    effort: Effort = Effort(passes=10, least=30_000, most_passes=300, most=160_000, batch_size=64, learning_rate=4e-3)
+    # BERT learns to tag at its own learning rate. This one is its tagger's.
+    bert_effort: Effort = Effort(passes=4, least=8_000, most_passes=60, most=48_000, batch_size=32, learning_rate=2e-3)
+
+
+@dataclass(frozen=True)
 class Recipe(_Table):
     """How to train."""
 
@@ -175,6 +184,7 @@ class Recipe(_Table):
     bert: BertSettings = BertSettings()
     rmcnn: RmcnnSettings = RmcnnSettings()
     head: HeadSettings = HeadSettings()
+    tagger: TaggerSettings = TaggerSettings()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -198,6 +208,11 @@ class Recipe(_Table):
     def has_none_class(self) -> bool:
         """The papers' heads have none, and judge scope by distance alone."""
         return not self.closed_set and self.head.kind == "context"
+
+    @property
+    def bert_tags(self) -> bool:
+        """Whether BERT learns to tag. The tagger that embeds its questions needs token embeddings that stay fixed."""
+        return "bert" in self.encoders and self.triplets.sampling == "mined" and not self.bert.tune_table
 
     @property
     def has_fusion(self) -> bool:

@@ -55,11 +55,10 @@ def train(
         manifest, scores = train(read_conversations([Path("train.csv")]), Path("model"), load_recipe("fast"))
     """
     reporter, data = reporter or Reporter(quiet=True), data or TrainingData()
-    label_space = LabelSpace.of(conversations, recipe.closed_set)
+    label_space = LabelSpace.of(conversations, recipe.closed_set, bool(definitions))
     check_destination(folder, data)
     describe_data(conversations, validation, label_space, reporter)
-    texts = [turn.text for turns in conversations for turn in turns]
-    setup = TrainingSetup(recipe, texts, label_space, reporter)
+    setup = TrainingSetup(recipe, conversations, label_space, reporter, definitions)
     encoders = " and ".join(setup.recipe.bert.name if name == BERT_GRAPH else "an RMCNN" for name in recipe.encoders)
     reporter.say(f"Training {encoders} on the {'GPU' if choose_device().type == 'cuda' else 'CPU'}.")
 

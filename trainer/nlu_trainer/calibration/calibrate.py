@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from torch import Tensor
 
-from nlu_data.turns import OUT_OF_SCOPE, Conversation, Turn
+from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example, Turn
 from nlu_server.model.context import Window
 from nlu_server.model.decision import Scores, interim_features
 from nlu_server.model.graphs import Array, Tensors
@@ -17,6 +17,7 @@ from nlu_server.model.manifest import Calibration, Logistic, Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.calibration.gate import fit_gate
 from nlu_trainer.calibration.logistic import fit_logistic
+from nlu_trainer.calibration.tagging import fit_tagging
 from nlu_trainer.calibration.thresholds import fit_familiarity, fit_scope_threshold, with_scope_scale
 from nlu_trainer.data.augment import unfinished_text
 from nlu_trainer.data.labels import label_numbers
@@ -44,7 +45,9 @@ _UNFINISHED_PER_TURN, _MAX_UNFINISHED = 6, 2_000
 
 def calibrate(pipeline: Pipeline, network: Network, validation: Sequence[Conversation]) -> Manifest:
     """Return the pipeline's manifest with its thresholds fitted, and set the blend weights in its `network`."""
-    windows, labels = _in_scope_windows(pipeline, validation)
+    windows, examples = _in_scope_windows(pipeline, validation)
+    numbers = label_numbers(pipeline.manifest.intents)
+    labels = np.array([numbers[str(example.intent)] for example in examples], np.int64)
     manifest = _fit_heads(pipeline, network, windows, labels)
     if not windows:
         return manifest
@@ -64,7 +67,12 @@ def calibrate(pipeline: Pipeline, network: Network, validation: Sequence[Convers
         scores = Scores.of(outputs, manifest.calibration), Scores.of(fused, manifest.cascade.calibration)
         gate = fit_gate(manifest, *scores, is_validation=np.arange(len(rows)) < len(windows))
         manifest = manifest.model_copy(update={"cascade": manifest.cascade.model_copy(update={"gate": gate})})
-    served = Pipeline(manifest, pipeline.encoders.tokenizers, pipeline.backend)
+    if manifest.tagging and pipeline.extractor:
+        probabilities = Scores.of(pipeline.run_context(windows), manifest.calibration).probabilities
+        has_gate = bool(manifest.cascade and manifest.cascade.gate)
+        tagging = fit_tagging(manifest.tagging, pipeline.extractor, windows, examples, probabilities, has_gate)
+        manifest = manifest.model_copy(update={"tagging": tagging})
+    served = pipeline.replaced(manifest)
     intents = [manifest.intents[label] for label in labels[chosen]]
     return manifest.model_copy(update={"interim": _fit_interim(served, unfinished, intents)})
 
@@ -151,16 +159,15 @@ def fit_blend(
     return float(np.exp(best[0])), values
 
 
-def _in_scope_windows(pipeline: Pipeline, conversations: Sequence[Conversation]) -> tuple[list[Window], Array]:
-    """The windows that end in a turn with a trained intent, and their labels."""
-    numbers = label_numbers(pipeline.manifest.intents)
-    del numbers[OUT_OF_SCOPE]
+def _in_scope_windows(pipeline: Pipeline, conversations: Sequence[Conversation]) -> tuple[list[Window], list[Example]]:
+    """The windows that end in a turn with a trained intent, and those turns."""
+    intents = set(pipeline.manifest.intents)
     windows: list[Window] = []
-    labels = []
+    examples = []
     for conversation in conversations:
         turns = [Turn(text=example.text, speaker=example.speaker) for example in conversation]
         for end, example in enumerate(conversation, start=1):
-            if example.intent in numbers:
+            if example.intent in intents:
                 windows.append(turns[max(0, end - pipeline.window) : end])
-                labels.append(numbers[example.intent])
-    return windows, np.array(labels, np.int64)
+                examples.append(example)
+    return windows, examples

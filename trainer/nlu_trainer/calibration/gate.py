@@ -31,7 +31,7 @@ def fit_gate(manifest: Manifest, first: Scores, fused: Scores, is_validation: Ar
         least_share, most_share = shares
         model = fit_logistic(features * used, differs)
         log_odds = features @ model.weights + model.bias
-        bars = [_highest_bar(log_odds[among], losses[among], tolerated) for among, losses, tolerated in budgets]
+        bars = [highest_bar(log_odds[among], losses[among], tolerated) for among, losses, tolerated in budgets]
         limits = np.quantile(log_odds[is_validation], [max(0, 1 - most_share), 1 - least_share])
         return Logistic(weights=model.weights, bias=model.bias - float(np.clip(min(bars), *limits)))
 
@@ -40,7 +40,7 @@ def fit_gate(manifest: Manifest, first: Scores, fused: Scores, is_validation: Ar
     agreement = fused.probabilities[np.arange(len(best)), best]
     losses = fused.probabilities.max(axis=1) - agreement
     # This one does not read the distance to the threshold, which the model's owner may move.
-    shares = 1 / (1 + (rows / _INTENT_PRIOR_ROWS) ** 2), 1
+    shares = least_bert_share(rows), 1
     other_intent = regression([1, 1, 0, 0], 1 - agreement, shares, (is_validation, losses, _TOLERATED_LOSS))
     if manifest.scope_threshold is None:
         return (other_intent,)
@@ -56,7 +56,12 @@ def fit_gate(manifest: Manifest, first: Scores, fused: Scores, is_validation: Ar
     return other_intent, other_scope
 
 
-def _highest_bar(log_odds: Array, losses: Array, tolerated: float) -> float:
+def least_bert_share(rows: int) -> float:
+    """The share of turns that go to BERT for their intent or their tags, whatever so many validation rows show."""
+    return 1 / (1 + (rows / _INTENT_PRIOR_ROWS) ** 2)
+
+
+def highest_bar(log_odds: Array, losses: Array, tolerated: float) -> float:
     """The log-odds at which the rows below would lose more than `tolerated`, on average over all rows."""
     order = log_odds.argsort(kind="stable")
     over = log_odds[order][losses[order].cumsum() > tolerated * len(losses)]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 
 from nlu_server.model.graphs import BERT_GRAPH, RMCNN_GRAPH, Array, Grouping, Tensors
-from nlu_server.model.manifest import Calibration, Cascade, EncoderSpec, Manifest
+from nlu_server.model.manifest import Calibration, Cascade, EncoderSpec, Manifest, Tagging
 from nlu_server.model.tokenizer import TextTokenizer
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.fit.setup import TrainingSetup
@@ -18,7 +18,7 @@ TOKENIZER_FILES = {"bert": "tokenizer.json", "words": "words.json"}
 def in_memory_pipeline(network: Network, setup: TrainingSetup, manifest: Manifest | None = None) -> Pipeline:
     """Without `manifest`, the pipeline is uncalibrated: it has no version, and every turn takes the second pass."""
     manifest = manifest or _uncalibrated_manifest(network, setup)
-    return Pipeline(manifest, tokenizers_by_file(setup), TorchBackend(network))
+    return Pipeline(manifest, tokenizers_by_file(setup), TorchBackend(network), resolver=setup.entities and setup.entities.resolver)
 
 
 def tokenizers_by_file(setup: TrainingSetup) -> dict[str, TextTokenizer]:
@@ -56,6 +56,8 @@ def _uncalibrated_manifest(network: Network, setup: TrainingSetup) -> Manifest:
         scope_threshold=None,
         looks_ahead=head.kind == "seq2seq" and head.window > 1,
         short_reply_intents=label_space.short_reply_intents,
+        entity_types=setup.entities.rules.types if setup.entities else {},
+        tagging=network.tagger and Tagging(classes=label_space.entity_classes, reads_bert=bool(network.bert_tagger)),
         lexicon=tuple(setup.lexicon),
     )
 

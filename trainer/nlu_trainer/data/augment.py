@@ -25,6 +25,10 @@ def as_speech(text: str, random: Random) -> str:
     return " ".join(random.choice(("'", "", "", " ")).join(parts).split()) or text
 
 
+def without_punctuation(text: str) -> str:
+    return _PUNCTUATION.sub(" ", _APOSTROPHE.sub("", text))
+
+
 def with_typo(text: str, random: Random) -> str:
     """One letter of one word is dropped, doubled, swapped with the next, replaced, or followed by a stray one."""
     words = list(_WORD.finditer(text))

@@ -1,4 +1,4 @@
-"""The intents and roles that the training data defines."""
+"""The intents, roles and entities that the training data defines."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -26,15 +26,21 @@ class LabelSpace:
     # Whether any labelled turn has a turn before it.
     has_context: bool
     short_reply_intents: tuple[str, ...]
+    # Each marked entity, with each of its roles.
+    entity_classes: tuple[tuple[str, str], ...]
 
     @classmethod
-    def of(cls, conversations: Sequence[Conversation], closed_set: bool) -> "LabelSpace":
+    def of(cls, conversations: Sequence[Conversation], closed_set: bool, defines_entities: bool = False) -> "LabelSpace":
         counts = count_intents(conversations)
         intents = tuple(sorted(counts.keys() - {OUT_OF_SCOPE}))
         if not intents:
             raise DataError("no row has an intent: training needs examples of at least two intents")
-        if len(intents) == 1:
-            raise DataError(f"the only intent is {intents[0]!r}: training needs examples of at least two intents")
+        spans = (span for turns in conversations for turn in turns if turn.intent for span in turn.entities or ())
+        classes = tuple(sorted({(span.entity, span.role) for span in spans}))
+        if len(intents) == 1 and not (classes or defines_entities):
+            raise DataError(
+                f"the only intent is {intents[0]!r}: training needs examples of at least two intents, or entities"
+            )
         if closed_set and OUT_OF_SCOPE in counts:
             raise DataError(
                 f"{counts[OUT_OF_SCOPE]} rows are labelled {OUT_OF_SCOPE}, which a --closed-set model never answers: "
@@ -45,7 +51,7 @@ class LabelSpace:
         labelled = {speaker_key(turn.speaker) for turns in conversations for turn in turns if turn.intent}
         has_context = any(turn.intent for turns in conversations for turn in turns[1:])
         context_only = tuple(role for role in roles if role not in labelled)
-        return cls(intents, roles, context_only, has_context, _find_short_replies(conversations, intents))
+        return cls(intents, roles, context_only, has_context, _find_short_replies(conversations, intents), classes)
 
 
 def label_numbers(intents: Sequence[str]) -> dict[str, int]:

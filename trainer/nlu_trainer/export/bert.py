@@ -33,6 +33,9 @@ class InferenceBert(nn.Module):
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
         tokens, mask = self.token_states(ids, lengths)
+        return self.pool(tokens, mask)
+
+    def pool(self, tokens: Tensor, mask: Tensor) -> Tensor:
         return normalize(self.output(masked_mean(tokens, mask) if self.pools_tokens else tokens[:, 0]).float(), dim=1)
 
     def token_states(self, ids: Tensor, lengths: Tensor) -> TokenStates:

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from nlu_data.results import label_examples
-from nlu_data.turns import Conversation, count_intents
+from nlu_data.turns import Conversation, Label, count_intents
 from nlu_server.backends.onnx import OnnxBackend
 from nlu_server.model.graphs import BERT_GRAPH, SEQUENCE_TENSORS, Grouping, graph_file, group_by_length, pad
 from nlu_server.model.manifest import Manifest
@@ -25,8 +25,8 @@ from nlu_trainer.progress import Reporter
 # The first opset with an attention operator.
 _OPSET = 23
 
-# int8 is used only if it gives FP32's intent this often, on enough examples to rule out luck.
-_MIN_AGREEMENT = 0.995
+# int8 is used only if it gives FP32's intent, or that and its spans, this often, on enough examples to rule out luck.
+_MIN_AGREEMENT, _MIN_WITH_SPANS = 0.995, 0.99
 _MIN_EXAMPLES = 500
 _SAMPLE_TEXTS = 256
 
@@ -42,14 +42,13 @@ def export_onnx(
             write_onnx(network, folder, _calibration_sample(reference, validation))
             manifest = reference.manifest.model_copy(update={"bert_precision": "int8"})
             with closing(OnnxBackend(folder, manifest)) as backend:
-                agreement = _agreement(
-                    reference, Pipeline(manifest, reference.encoders.tokenizers, backend), validation
-                )
-            finding = f"int8 gives FP32's intent on {agreement:.2%} of the validation examples"
-            if agreement >= _MIN_AGREEMENT:
+                agreement = _agreement(reference, reference.replaced(manifest, backend), validation)
+            answer, least = ("intent and spans", _MIN_WITH_SPANS) if network.tagger else ("intent", _MIN_AGREEMENT)
+            finding = f"int8 gives FP32's {answer} on {agreement:.2%} of the validation examples"
+            if agreement >= least:
                 reporter.say(f"BERT is saved in int8: {finding}.")
                 return manifest
-            reporter.say(f"BERT stays in FP32: {finding}, and must on {_MIN_AGREEMENT:.1%}.")
+            reporter.say(f"BERT stays in FP32: {finding}, and must on {least:.1%}.")
     write_onnx(network, folder)
     return reference.manifest
 
@@ -68,8 +67,12 @@ def _calibration_sample(pipeline: Pipeline, validation: Sequence[Conversation]) 
 
 def _agreement(one: Pipeline, other: Pipeline, validation: Sequence[Conversation]) -> float:
     results = zip(*(label_examples(pipeline, validation).examples for pipeline in (one, other)), strict=True)
-    same = [first.served == second.served for first, second in results]
+    same = [_answer(first.label) == _answer(second.label) for first, second in results]
     return sum(same) / len(same)
+
+
+def _answer(label: Label) -> object:
+    return label.intent, [(found.entity, found.role, found.start, found.end) for found in label.entities]
 
 
 def write_onnx(network: Network, folder: Path, int8_sample: Sequence[Ids] = ()) -> None:
@@ -78,7 +81,7 @@ def write_onnx(network: Network, folder: Path, int8_sample: Sequence[Ids] = ()) 
         graph = for_inference(network.graphs[name])
         if name == BERT_GRAPH:
             _optimise_bert(graph, int8_sample)
-        _write(graph, examples, folder / graph_file(name))
+        _write(network.as_served(name, graph), examples, folder / graph_file(name))
 
 
 def _optimise_bert(bert: nn.Module, int8_sample: Sequence[Ids]) -> None:
@@ -98,7 +101,7 @@ def _optimise_bert(bert: nn.Module, int8_sample: Sequence[Ids]) -> None:
 def _write(graph: nn.Module, examples: ExampleTensors, file: Path) -> None:
     inputs, outputs = examples
     axes = {
-        tensor: {0: "batch", 1: "length"} if tensor in SEQUENCE_TENSORS else {0: "batch"}
+        tensor: {0: "batch", 1: "question" if tensor == "question_ids" else "length"} if tensor in SEQUENCE_TENSORS else {0: "batch"}
         for tensor in (*inputs, *outputs)
     }
     # The tracing exporter keeps a GRU as one operator with a dynamic length, but warns whenever a shape is read.

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from nlu_server.model.graphs import BERT_GRAPH, CONTEXT_GRAPH, SIGNATURES
+from nlu_server.model.graphs import BERT_GRAPH, CONTEXT_GRAPH, SIGNATURES, TAGGER_GRAPH
 from nlu_trainer.export.bert import InferenceBert, is_plain_bert
 from nlu_trainer.export.rmcnn import InferenceRmcnn
+from nlu_trainer.export.tagger import inference_tagger
 from nlu_trainer.network.bert import BertEncoder
+from nlu_trainer.network.heads.tagger import Tagger
 from nlu_trainer.network.model import Network
 from nlu_trainer.network.rmcnn import Rmcnn
 
@@ -21,6 +23,8 @@ def for_inference(graph: nn.Module) -> nn.Module:
         graph = InferenceBert(graph)
     elif isinstance(graph, Rmcnn) and graph.reads_bert and graph.gru is not None:
         graph = InferenceRmcnn(graph)
+    elif isinstance(graph, Tagger):
+        graph = inference_tagger(graph)
     return copy.deepcopy(graph).eval().requires_grad_(False)
 
 
@@ -40,7 +44,14 @@ def example_tensors(network: Network) -> dict[str, ExampleTensors]:
         "vectors": torch.full((2, 3, network.turn_size), 0.05),
         "speakers": torch.tensor([[1, 2, 1], [2, 1, 0]]),
         "roles": torch.zeros(2, 3, dtype=torch.long),
+        "features": torch.zeros(2, 5, network.architecture.token_features),
+        "intents": torch.full((2, network.architecture.intents), 0.1),
+        "question_ids": torch.tensor([[2, 1, 3], [0, 0, 0]]),
+        "question_lengths": torch.tensor([[3], [0]]),
     }
+    if network.bert_tagger:
+        tensors["tokens"] = network.run(BERT_GRAPH, tensors)["tokens"]
+        tensors["question"] = network.run(TAGGER_GRAPH, tensors)["question"]
     if network.fusion:
         tensors["state"] = network.run(CONTEXT_GRAPH, tensors)["state"]
         tensors["vector"] = network.run(BERT_GRAPH, tensors)["encoding"]

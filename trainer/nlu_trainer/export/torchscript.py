@@ -34,7 +34,8 @@ def _compile(network: Network, name: str, half: bool) -> ScriptModule:
     if half and name in network.encoders:
         graph.half()
     _reduce_kernel_launches(graph)
-    if not isinstance(graph, BertEncoder):
+    is_scriptable, graph = not isinstance(graph, BertEncoder), network.as_served(name, graph)
+    if is_scriptable:
         return torch.jit.script(graph)
     # Hugging Face models cannot be scripted.
     traced: ScriptModule = torch.jit.trace(graph, tuple(example_tensors(network)[name].inputs.values()))

@@ -100,7 +100,7 @@ def config_text(name: str, graph: str, examples: ExampleTensors) -> str:
         config.input.add(name=tensor, data_type=_TYPES[example.dtype], dims=_dims(tensor, example, -1))
     for tensor, example in examples.outputs.items():
         config.output.add(
-            name=triton_output_name(graph, tensor), data_type=_TYPES[example.dtype], dims=example.shape[1:]
+            name=triton_output_name(graph, tensor), data_type=_TYPES[example.dtype], dims=_dims(tensor, example, -1)
         )
     # No queue delay: servers send batches already, and a lone turn would pay it at each graph.
     config.dynamic_batching.SetInParent()

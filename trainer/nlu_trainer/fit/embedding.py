@@ -25,6 +25,13 @@ def encode(encoder: Encoder, rows: Sequence[Ids]) -> Tensor:
     return _encode_groups(encoder, form, rows, group_by_length(rows, grouping))
 
 
+def token_states(bert: BertEncoder, ids: Tensor, lengths: Tensor) -> Tensor:
+    """Return the token states of a padded training batch."""
+    with reduced_precision(ids.device):
+        form = PackedBert(bert) if ids.is_cpu and PackedBert.supports(bert) else bert
+        return form.token_states(ids, lengths).states.float()
+
+
 @torch.no_grad()
 def encode_all(encoder: Encoder, rows: Sequence[Ids], reporter: Reporter, name: str, what: str = "the data") -> Tensor:
     """Encode many texts without gradients, each distinct one once. `name` and `what` are for the progress bar."""

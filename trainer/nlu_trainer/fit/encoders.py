@@ -1,6 +1,6 @@
 """The first stage: metric learning, which pulls an intent's embeddings together and pushes all others away."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -18,6 +18,7 @@ from nlu_trainer.data.token_augment import TokenAugmenter
 from nlu_trainer.device import take
 from nlu_trainer.fit.embedding import encode, encode_all
 from nlu_trainer.fit.loop import minimise
+from nlu_trainer.fit.taggers import BertTagging
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.heads.context import Classifier, ContextGru
 from nlu_trainer.network.losses import (
@@ -44,6 +45,7 @@ def fit_bert(
     dataset: TrainingSet,
     augmenter: TokenAugmenter,
     anchored: bool,
+    tagging: BertTagging | None,
     reporter: Reporter,
 ) -> Tensor:
     """Fine-tune BERT, and return the intents' centres in its embedding space.
@@ -54,6 +56,8 @@ def fit_bert(
 
     Fine-tuning discards whatever does not separate the intents, which is what tells a near miss from a hit. So an
     `anchored` encoder is also held near its pretrained embeddings.
+
+    With `tagging`, BERT learns to tag too. Where one task has fewer steps, they are spread among the other's.
     """
     device, recipe, head = network.device, network.recipe, network.recipe.head
     random = np.random.default_rng(recipe.seed)
@@ -73,13 +77,27 @@ def fit_bert(
     adversarial = recipe.bert.adversarial if 2 * steps * effort.batch_size <= effort.most else 0
     adversarial *= bert.table.detach().norm(dim=1).mean().item()
 
-    def loss() -> Tensor:
+    def intent_loss() -> Callable[[], Tensor]:
         examples = batches.pop()
         windows = dataset.windows(examples, random)
         rows = dataset.with_typos(BERT_GRAPH, windows.turns[:, -1])
         longest = max(map(len, rows[: effort.batch_size]))
         rows += [augmenter.gibberish(longest) for _ in range(0 if recipe.closed_set else _GIBBERISH_PER_BATCH)]
-        clean_loss = partial(batch_loss, rows, windows, examples)
+        return partial(batch_loss, rows, windows, examples)
+
+    tagging_steps = tagging.steps if tagging else 0
+    total = max(steps, tagging_steps)
+    schedule = zip(_spread(steps, total), _spread(tagging_steps, total), strict=True)
+
+    def loss() -> Tensor:
+        learns_intents, learns_tags = next(schedule)
+        parts = [intent_loss()] if learns_intents else []
+        if tagging and learns_tags:
+            parts.append(partial(tagging.loss, next(tagging.batches)))
+
+        def clean_loss() -> Tensor:
+            return torch.stack([part() for part in parts]).sum()
+
         if adversarial:
             return adversarial_loss(clean_loss, bert.transformer.get_input_embeddings(), adversarial)
         return clean_loss()
@@ -108,8 +126,15 @@ def fit_bert(
         )
 
     efforts: dict[nn.Module, Effort] = {bert: effort, context: head_effort, classifier: head_effort}
-    minimise(loss, efforts, steps, reporter.track(range(steps), "Training BERT"))
+    if tagging:
+        efforts[tagging.head] = recipe.tagger.bert_effort
+    minimise(loss, efforts, total, reporter.track(range(total), "Training BERT"))
     return normalize(classifier.centres.detach(), dim=1)
+
+
+def _spread(count: int, total: int) -> list[bool]:
+    """Choose `count` of `total` steps, evenly."""
+    return [(step + 1) * count // total > step * count // total for step in range(total)]
 
 
 def _initial_centres(

@@ -5,15 +5,19 @@ from dataclasses import replace
 
 from torch import Tensor
 
+from nlu_data.entities import Definitions
+from nlu_data.turns import Conversation
 from nlu_server.model.graphs import BERT_GRAPH, RMCNN_GRAPH
 from nlu_server.model.tokenizer import TextTokenizer
 from nlu_trainer.config import load_recipe
+from nlu_trainer.data.entity_rules import make_rules
 from nlu_trainer.data.labels import LabelSpace
 from nlu_trainer.data.language import foreign_languages
 from nlu_trainer.data.normalization import with_folding
 from nlu_trainer.data.vocabulary import make_lexicon, make_word_vocabulary, unknown_share
 from nlu_trainer.device import choose_device, make_deterministic
 from nlu_trainer.fit.added_tokens import add_tokens, embed_added_tokens
+from nlu_trainer.fit.entity_setup import EntitySetup
 from nlu_trainer.fit.pretrained import can_read, load_tokenizer, load_transformer
 from nlu_trainer.network.model import Architecture, Network
 from nlu_trainer.network.token_table import round_table
@@ -26,7 +30,15 @@ _MAX_UNKNOWN = 0.5
 class TrainingSetup:
     """Adapts a recipe to the data and builds the tokenizers, so that bad input fails before any time is spent."""
 
-    def __init__(self, recipe: Recipe, texts: Sequence[str], label_space: LabelSpace, reporter: Reporter) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        conversations: Sequence[Conversation],
+        label_space: LabelSpace,
+        reporter: Reporter,
+        definitions: Definitions | None = None,
+    ) -> None:
+        texts = [turn.text for turns in conversations for turn in turns]
         self.label_space = label_space
         # By encoder. Encoders that read the same tokens share one.
         self.tokenizers: dict[str, TextTokenizer] = {}
@@ -58,6 +70,10 @@ class TrainingSetup:
             # gibberish would then pass for an in-scope reply.
             recipe = replace(recipe, bert=replace(recipe.bert, adversarial=0))
         self.recipe = recipe if reads_history else replace(recipe, head=replace(recipe.head, window=1))
+        self.entities = None
+        if rules := make_rules(conversations, definitions or {}, languages[0] if languages else "en", reporter):
+            self.entities = EntitySetup(rules, definitions or {}, correcting[best])
+            self.entities.warn_of_cut_spans(conversations, reporter)
 
     def build_network(self, prototypes: int) -> Network:
         """Build the untrained network. Its random weights are seeded, so every call gives the same one."""
@@ -71,7 +87,14 @@ class TrainingSetup:
             round_table(table)
         shape = None if table is None else (table.shape[0], table.shape[1])
         architecture = Architecture(
-            len(label_space.intents), len(label_space.roles), prototypes, recipe, shape, recipe.has_none_class
+            len(label_space.intents),
+            len(label_space.roles),
+            prototypes,
+            recipe,
+            shape,
+            recipe.has_none_class,
+            len(label_space.entity_classes),
+            self.entities.featurizer.size if self.entities else 0,
         )
         network = Network(transformer, architecture)
         if network.rmcnn and table is not None:

@@ -11,6 +11,7 @@ from nlu_trainer.data.augment import names_as_examples
 from nlu_trainer.data.dataset import TrainingSet
 from nlu_trainer.data.made_up import MadeUp, shipped_texts
 from nlu_trainer.data.made_up.kinds import make_up_examples
+from nlu_trainer.data.tagging_set import TaggingSet
 from nlu_trainer.data.token_augment import TokenAugmenter
 from nlu_trainer.fit.distillation import Teacher
 from nlu_trainer.fit.embedding import encode_all
@@ -18,6 +19,7 @@ from nlu_trainer.fit.encoders import fit_bert, fit_siamese
 from nlu_trainer.fit.heads import fit_head
 from nlu_trainer.fit.prototypes import fit_prototypes, prototypes_per_label
 from nlu_trainer.fit.setup import TrainingSetup
+from nlu_trainer.fit.taggers import BertTagging, fit_tagger
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.model import Network
 from nlu_trainer.progress import Reporter
@@ -31,10 +33,16 @@ def fit(conversations: Sequence[Conversation], setup: TrainingSetup, reporter: R
     network = setup.build_network(prototypes_per_label(list(count_intents(conversations).values())))
     made_up = _make_up_examples(network, conversations, setup, reporter)
     dataset = TrainingSet(conversations, setup.label_space, setup.tokenizers, setup.recipe, made_up)
-    trained, teacher = _fit_encoders(network, dataset, setup, reporter)
+    tagged = setup.entities and setup.entities.tagging_set(conversations, setup.label_space, setup.recipe)
+    if tagged and network.bert_tagger:
+        fit_tagger(network, tagged, reporter)
+    trained, teacher = _fit_encoders(network, dataset, tagged, setup, reporter)
     frozen = {name: encode_all(network.encoders[name], dataset.ids[name], reporter, name) for name in trained}
     fit_head(network, dataset, frozen, teacher, reporter)
     _fit_all_prototypes(network, dataset, frozen, reporter)
+    if tagged and not network.bert_tagger:
+        # The token embeddings that it reads may have changed until now.
+        fit_tagger(network, tagged, reporter)
     return network
 
 
@@ -66,7 +74,7 @@ def _is_worth_anchoring(bert: BertEncoder, setup: TrainingSetup) -> bool:
 
 
 def _fit_encoders(
-    network: Network, dataset: TrainingSet, setup: TrainingSetup, reporter: Reporter
+    network: Network, dataset: TrainingSet, tagged: TaggingSet | None, setup: TrainingSetup, reporter: Reporter
 ) -> tuple[list[str], Teacher | None]:
     """Train the encoders that have a stage of their own. Return their names, and the RMCNN's teacher if it has one."""
     recipe, bert = network.recipe, network.bert
@@ -78,7 +86,8 @@ def _fit_encoders(
         return [], None
     texts, tokenizer = dataset.own_ids(BERT_GRAPH), setup.tokenizers[BERT_GRAPH]
     augmenter = TokenAugmenter(texts, tokenizer, bert.table, recipe.seed, dialogues=dataset.window > 1)
-    centres = fit_bert(network, bert, dataset, augmenter, _is_worth_anchoring(bert, setup), reporter)
+    tagging = BertTagging(network, tagged) if tagged and network.bert_tagger else None
+    centres = fit_bert(network, bert, dataset, augmenter, _is_worth_anchoring(bert, setup), tagging, reporter)
     can_distil = network.rmcnn and recipe.shares_table and network.rmcnn.size == bert.size
     return [BERT_GRAPH], Teacher(bert, centres, dataset, augmenter, recipe, reporter) if can_distil else None
 

@@ -14,7 +14,7 @@ from nlu_server.errors import ModelError
 from nlu_server.model.digests import file_digest
 from nlu_server.model.format_1 import EXAMPLES_FILE, LATER_ENDINGS
 from nlu_server.model.graphs import CONTEXT_GRAPH, SIGNATURES, graph_file
-from nlu_server.model.manifest import MANIFEST_FILE, Manifest
+from nlu_server.model.manifest import MANIFEST_FILE, RULES_FILE, Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.calibration.torch_backend import TOKENIZER_FILES, in_memory_pipeline, tokenizers_by_file
 from nlu_trainer.export.onnx import export_onnx
@@ -42,7 +42,7 @@ def check_destination(folder: Path, data: TrainingData) -> None:
         if inside := [path for path, _ in data.sources if folder.resolve() in path.resolve().parents]:
             raise ModelError(f"{inside[0]} is in {folder}, which the new model replaces: move it out first")
         present = {path.name for path in folder.iterdir()} - _SYSTEM_FILES
-        own = {MANIFEST_FILE, *TOKENIZER_FILES.values(), *NETWORK_FILES, TRAINING_FILE, EXAMPLES_FILE}
+        own = {MANIFEST_FILE, *TOKENIZER_FILES.values(), *NETWORK_FILES, RULES_FILE, TRAINING_FILE, EXAMPLES_FILE}
         own |= {graph_file(graph) for graph in SIGNATURES}
         # Other programs have a model.json or a tokenizer.json too.
         holds_a_model = graph_file(CONTEXT_GRAPH) in present
@@ -112,9 +112,11 @@ def _swap(new: Path, folder: Path, old: Path) -> None:
 
 
 def _write(network: Network, manifest: Manifest, setup: TrainingSetup, folder: Path) -> Manifest:
-    """Add the tokenizers and the weights, and return the manifest with every file's digest."""
+    """Add the tokenizers, the rules and the weights, and return the manifest with every file's digest."""
     for name, tokenizer in tokenizers_by_file(setup).items():
         tokenizer.backend.save(str(folder / name), pretty=False)
+    if setup.entities:
+        (folder / RULES_FILE).write_bytes(setup.entities.rules.to_json())
     write_network(network, folder)
     for path in map(folder.joinpath, manifest.serving_files):
         with path.open("ab") as file:

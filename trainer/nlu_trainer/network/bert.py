@@ -47,6 +47,18 @@ class BertEncoder(nn.Module):
         return normalize(self.output(masked_mean(tokens, mask) if self.pools_tokens else tokens[:, 0]).float(), dim=1)
 
 
+class WithTokens(nn.Module):
+    """Any form of BERT, which returns its token states too, for a tagger."""
+
+    def __init__(self, encoder: Any) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, ids: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        tokens, mask = self.encoder.token_states(ids, lengths)
+        return self.encoder.pool(tokens, mask), tokens.float()
+
+
 class PackedBert:
     """Runs a `BertEncoder` on a matrix with one row for each real token. Only attention sees the padding."""
 

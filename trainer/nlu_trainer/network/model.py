@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from nlu_server.model.graphs import BERT_GRAPH, RMCNN_GRAPH, SIGNATURES
-from nlu_trainer.network.bert import BertEncoder
+from nlu_trainer.network.bert import BertEncoder, WithTokens
 from nlu_trainer.network.heads.context import ContextHead, FusionHead
 from nlu_trainer.network.heads.dense import DenseHead
 from nlu_trainer.network.heads.seq2seq import Seq2SeqHead
+from nlu_trainer.network.heads.tagger import Tagger, TaggerHead
 from nlu_trainer.network.rmcnn import Rmcnn
 from nlu_trainer.recipe import Recipe
 
@@ -35,10 +36,13 @@ class Architecture:
     table: tuple[int, int] | None = None
     # Whether the heads' logits end with a class for none of the intents. Only the `context` kind can have one.
     none_class: bool = False
+    # The numbers of the taggers' classes and of their features. Without classes there is no tagger.
+    entity_classes: int = 0
+    token_features: int = 0
 
 
 class Network(nn.Module):
-    """One or two encoders, the head (`context`, of whatever kind), and the fusion head if there is a cascade."""
+    """One or two encoders, the head (`context`, of whatever kind), the fusion head of a cascade, and any taggers."""
 
     def __init__(self, transformer: Any, architecture: Architecture) -> None:
         """`transformer` is None for a model without BERT."""
@@ -57,6 +61,12 @@ class Network(nn.Module):
         self.fusion = None
         if self.bert and recipe.has_fusion:
             self.fusion = FusionHead(self.turn_size, self.bert.size, intents, prototypes, recipe.head, none)
+        self.tagger = self.bert_tagger = None
+        if architecture.entity_classes:
+            sizes = architecture.token_features, intents, architecture.entity_classes
+            self.tagger = Tagger([*self.encoders.values()][-1].table, *sizes)
+            if recipe.bert_tags:
+                self.bert_tagger = TaggerHead(transformer.config.hidden_size, *sizes)
 
     @property
     def recipe(self) -> Recipe:
@@ -84,8 +94,12 @@ class Network(nn.Module):
     def run(self, graph: str, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Run one graph, with its inputs and outputs under the names of its signature."""
         signature = SIGNATURES[graph]
-        outputs = self.graphs[graph](**{name: inputs[name] for name in signature.inputs})
-        return dict(zip(signature.outputs, outputs if isinstance(outputs, tuple) else [outputs], strict=True))
+        outputs = self.as_served(graph, self.graphs[graph])(**{name: inputs[name] for name in signature.inputs})
+        return dict(zip(signature.outputs, outputs if isinstance(outputs, tuple) else [outputs], strict=False))
+
+    def as_served(self, graph: str, module: nn.Module) -> nn.Module:
+        """Any form of a graph, with the outputs that this network's other graphs read."""
+        return WithTokens(module).train(module.training) if graph == BERT_GRAPH and self.bert_tagger else module
 
     def turn_vectors(self, vectors: Mapping[str, Tensor]) -> Tensor:
         """Concatenate the encoders' embeddings of each turn into the head's input."""

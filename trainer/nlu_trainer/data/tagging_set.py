@@ -1,0 +1,169 @@
+"""The taggers' training set: endless batches of the examples that say what their entities are, with augmentation."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from nlu_data.entities import Span
+from nlu_data.turns import Conversation, Example
+from nlu_server.entities.decoding import OUTSIDE
+from nlu_server.entities.features import Featurizer, TaggerText, question, token_ranges, without_matches
+from nlu_server.model.graphs import Array, Tensors, pad, pad_arrays
+from nlu_server.model.tokenizer import Ids
+from nlu_trainer.data.augment import with_typo, without_punctuation
+from nlu_trainer.data.labels import LabelSpace
+from nlu_trainer.data.value_swaps import ValueSwaps
+from nlu_trainer.network.losses import NO_LABEL
+from nlu_trainer.recipe import Noise
+
+# How often a span gets another value, and an answer to a question is cut down to its value.
+_SWAP_RATE, _BARE_RATE = 0.4, 0.1
+# How often the matches are hidden, since a list may lack a value, and how often the intent is in doubt.
+_MATCH_DROPOUT, _INTENT_DROPOUT = 0.25, 0.15
+# How often the question is lost or another's, for a turn that says enough without it.
+_QUESTION_DROPOUT, _MIN_OTHER_WORDS = 0.3, 2
+# This many batches are made together and sorted by length, so that each needs little padding.
+_POOL = 8
+
+
+class Marked(NamedTuple):
+    """An example that says what its entities are, and the question before it."""
+
+    turn: Example
+    question: str
+
+
+class _Row(NamedTuple):
+    ids: Ids
+    features: Array
+    intents: Array
+    question: Ids
+    tags: Array
+
+
+def marked_examples(conversations: Sequence[Conversation], window: int) -> list[Marked]:
+    return [
+        Marked(turn, question(turns[max(0, end - window) : end]))
+        for turns in conversations
+        for end, turn in enumerate(turns, start=1)
+        if turn.intent and turn.entities is not None
+    ]
+
+
+def cut_spans(examples: Sequence[Marked], featurizer: Featurizer) -> Iterator[tuple[Example, Span]]:
+    """Yield the spans that begin or end inside a word or a token, where no tag can."""
+    for turn, _ in examples:
+        if turn.entities:
+            text = featurizer.read(turn.text)
+            for span, (first, last) in zip(turn.entities, _word_ranges(text, turn.entities), strict=True):
+                if first == last or (text.offsets[first][0], text.offsets[last - 1][1]) != (span.start, span.end):
+                    yield turn, span
+
+
+class TaggingSet:
+    def __init__(
+        self,
+        examples: Sequence[Marked],
+        label_space: LabelSpace,
+        featurizer: Featurizer,
+        swaps: ValueSwaps,
+        noise: Noise,
+        seed: int,
+    ) -> None:
+        self._examples = examples
+        self._intents = {intent: number for number, intent in enumerate(label_space.intents)}
+        self._classes = {name: number for number, name in enumerate(label_space.entity_classes)}
+        self._featurizer, self._swaps, self._noise = featurizer, swaps, noise
+        self._questions = [each.question for each in examples if each.question]
+        self._random = Random(seed)
+
+    def __len__(self) -> int:
+        return len(self._examples)
+
+    def classes_of_intents(self) -> Array:
+        """Whether each class occurs under each intent, as [classes, intents]."""
+        seen = np.zeros((len(self._classes), len(self._intents)), bool)
+        for turn, _ in self._examples:
+            for span in turn.entities or () if turn.intent in self._intents else ():
+                seen[self._classes[span.entity, span.role], self._intents[str(turn.intent)]] = True
+        return seen
+
+    def batches(self, size: int) -> Iterator[Tensors]:
+        """Each has the first tagger's inputs, and the true `tags`."""
+        random = self._random
+        waiting: list[Marked] = []
+        while True:
+            while len(waiting) < size * _POOL:
+                waiting = random.sample(self._examples, len(self)) + waiting
+            rows = sorted((self._row(waiting.pop()) for _ in range(size * _POOL)), key=lambda row: len(row.ids))
+            for start in random.sample(range(0, len(rows), size), _POOL):
+                ids, features, intents, questions, tags = zip(*rows[start : start + size], strict=True)
+                yield pad(ids) | {
+                    "features": pad_arrays(features),
+                    "intents": np.stack(intents),
+                    **{f"question_{name}": array for name, array in pad(questions).items()},
+                    "tags": pad_arrays(tags, np.int64, NO_LABEL),
+                }
+
+    def _row(self, example: Marked) -> _Row:
+        random, (turn, asked) = self._random, example
+        spans = list(turn.entities or ())
+        edges = [0, *(edge for span in spans for edge in (span.start, span.end)), len(turn.text)]
+        # The spans' texts are at the odd positions.
+        parts = [turn.text[start:end] for start, end in pairwise(edges)]
+        if asked and len(spans) == 1 and random.random() < _BARE_RATE:
+            parts = ["", parts[1], ""]
+        if len(" ".join(parts[::2]).split()) >= _MIN_OTHER_WORDS and random.random() < _QUESTION_DROPOUT:
+            asked = random.choice(self._questions) if self._questions and random.random() < 0.5 else ""
+        parts = self._augmented(parts, spans)
+        ends = np.cumsum([len(part) for part in parts]).tolist()
+        spans = [span._replace(start=ends[2 * at], end=ends[2 * at + 1]) for at, span in enumerate(spans)]
+        text = self._featurizer.read("".join(parts))
+        ids, positions, _ = random.choice(list(self._featurizer.pieces(text)))
+        features = without_matches(text.features) if random.random() < _MATCH_DROPOUT else text.features
+        tags = self._tags(text, spans)[positions]
+        return _Row(ids, features[positions], self._probabilities(turn), self._featurizer.question_ids(asked), tags)
+
+    def _augmented(self, parts: list[str], spans: Sequence[Span]) -> list[str]:
+        random = self._random
+        for at, span in enumerate(spans):
+            if random.random() < _SWAP_RATE:
+                parts[2 * at + 1] = self._swaps.draw(span.entity)
+        if random.random() < self._noise.typos / 2:
+            at = random.randrange(len(parts))
+            parts[at] = with_typo(parts[at], random)
+        if random.random() < self._noise.speech:
+            # A mark inside a value, as in "7:30", is part of it.
+            parts = [(part if at % 2 else without_punctuation(part)).lower() for at, part in enumerate(parts)]
+        return parts
+
+    def _tags(self, text: TaggerText, spans: Sequence[Span]) -> Array:
+        tags = np.full(len(text.ids), OUTSIDE)
+        for span, (first, last) in zip(spans, _word_ranges(text, spans), strict=True):
+            begins = 1 + self._classes[span.entity, span.role]
+            tags[first:last] = begins + len(self._classes)
+            tags[first : min(first + 1, last)] = begins
+        return np.where([start < end for start, end in text.offsets], tags, NO_LABEL)
+
+    def _probabilities(self, turn: Example) -> Array:
+        """The intents as a head might rank them. It ranks them for a turn that is out of scope too."""
+        random, count = self._random, len(self._intents)
+        doubt = random.random() if random.random() < _INTENT_DROPOUT else 0
+        probabilities = np.zeros(count, np.float32)
+        probabilities[self._intents.get(str(turn.intent), random.randrange(count))] = 1 - doubt
+        probabilities[random.randrange(count)] += doubt
+        return probabilities
+
+
+def _word_ranges(text: TaggerText, spans: Sequence[Span]) -> Iterator[tuple[int, int]]:
+    """Each span's tokens, widened to whole words."""
+    inside_word = [*text.inside_word.tolist(), False]
+    for first, last in token_ranges(text.offsets, [(span.start, span.end) for span in spans]):
+        while first < last and inside_word[first]:
+            first -= 1
+        while first < last and inside_word[last]:
+            last += 1
+        yield first, last

@@ -1,0 +1,46 @@
+"""What training on entities starts from: their rules, and the taggers' training set."""
+
+from collections.abc import Sequence
+
+from nlu_data.entities import Definitions
+from nlu_data.turns import Conversation
+from nlu_server.entities.features import Featurizer
+from nlu_server.entities.resolver import Resolver
+from nlu_server.entities.rules import EntityRules
+from nlu_server.model.tokenizer import TextTokenizer
+from nlu_trainer.data.labels import LabelSpace
+from nlu_trainer.data.tagging_set import TaggingSet, cut_spans, marked_examples
+from nlu_trainer.data.value_swaps import ValueSwaps
+from nlu_trainer.progress import Reporter
+from nlu_trainer.recipe import Recipe
+
+
+class EntitySetup:
+    def __init__(self, rules: EntityRules, definitions: Definitions, tokenizer: TextTokenizer) -> None:
+        self.rules = rules
+        self.resolver = Resolver(rules)
+        self.featurizer = Featurizer(tokenizer, self.resolver)
+        self._definitions = definitions
+        self._tokenizer = tokenizer
+
+    def warn_of_cut_spans(self, conversations: Sequence[Conversation], reporter: Reporter) -> None:
+        if cut := list(cut_spans(marked_examples(conversations, 1), self.featurizer)):
+            turn, span = cut[0]
+            reporter.warn(
+                f"{span.place or 'an example'}: the {span.entity} {turn.text[span.start : span.end]!r} begins or ends "
+                f"inside a word or a token, so it is learnt with all of that. Spans like it: {len(cut):,}."
+            )
+
+    def tagging_set(
+        self, conversations: Sequence[Conversation], label_space: LabelSpace, recipe: Recipe
+    ) -> TaggingSet | None:
+        """None if the entities are only defined."""
+        if not label_space.entity_classes:
+            return None
+        examples = marked_examples(conversations, recipe.head.window)
+        # SentencePiece begins a whole word with this mark.
+        tokens = (token.removeprefix("\u2581") for token in self._tokenizer.backend.get_vocab())
+        words = sorted({token for token in tokens if len(token) > 2 and token.isascii() and token.isalpha()})
+        is_english = self.rules.language == "en"
+        swaps = ValueSwaps([each.turn for each in examples], self._definitions, words, is_english, recipe.seed)
+        return TaggingSet(examples, label_space, self.featurizer, swaps, recipe.noise, recipe.seed)
