@@ -107,17 +107,17 @@ def test_the_fast_path_stays_in_use_and_exact(english, text):
 def test_offsets_take_in_all_that_was_folded(tokenizer):
     words = [wide("a"), f"t\N{SOFT HYPHEN}{wide('ble')}", "👍🏾", decomposed("약"), "table\N{ARABIC FATHA}"]
     text = "\N{ZERO WIDTH SPACE} " + " ".join(words)
-    [tokens] = tokenizer.tokenize([text], offsets=True)
-    assert list(dict.fromkeys(text[start:end] for start, end in tokens.offsets[1:-1])) == words
+    _, offsets = tokenizer.whole(text)
+    assert list(dict.fromkeys(text[start:end] for start, end in offsets[1:-1])) == words
 
 
 @given(st.lists(st.sampled_from([text for _, text in SAME] + ["tabel", "№", "ﬁ", " ", "\0"]) | st.text(max_size=2)))
 def test_offsets_are_in_order_and_change_no_id(tokenizer, parts):
     text = "".join(parts)
-    [tokens] = tokenizer.tokenize([text], offsets=True)
-    starts = [start for start, _ in tokens.offsets[1:-1]]
-    assert [tokens.ids] == tokenizer.ids([text]) and starts == sorted(starts)
-    assert all(0 <= start <= end <= len(text) for start, end in tokens.offsets)
+    ids, offsets = tokenizer.whole(text)
+    starts = [start for start, _ in offsets[1:-1]]
+    assert [ids] == tokenizer.ids([text]) and starts == sorted(starts)
+    assert all(0 <= start <= end <= len(text) for start, end in offsets)
 
 
 def test_an_emojis_embedding_is_near_its_meanings_and_no_other_row_changes(tiny_encoder):

@@ -25,9 +25,9 @@ def short(tiny_encoder):
 
 def pieces(tokenizer, text):
     """What each token stands for in the text as it was sent."""
-    [tokens] = tokenizer.tokenize([text], offsets=True)
-    assert len(tokens.offsets) == len(tokens.ids)
-    return [text[start:end] for start, end in tokens.offsets]
+    ids, offsets = tokenizer.whole(text)
+    assert len(offsets) == len(ids)
+    return [text[start:end] for start, end in offsets]
 
 
 @given(st.lists(ANY_TEXT, max_size=4))
@@ -62,30 +62,21 @@ def test_offsets_point_into_the_text_as_it_was_sent(tokenizer):
     assert pieces(tokenizer, text) == wanted
 
 
-@pytest.mark.parametrize("middle", ["for two ", "for \n two " * 500], ids=["truncated", "not even tokenized"])
-def test_offsets_at_the_end_of_a_long_text_allow_for_its_middle(short, middle):
-    assert pieces(short, f"  Book a   tble {middle} at\n\nsix  pleaase ") == [
-        "",
-        "Book",
-        "a",
-        "tble",
-        "at",
-        "six",
-        "pleaase",
-        "",
-    ]
+def test_a_long_text_has_offsets_for_its_middle_too(short):
+    text = "  Book a   tble " + "for \n two " * 500 + " at\n\nsix  pleaase "
+    assert pieces(short, text) == ["", *text.split(), ""]
 
 
 @given(ANY_TEXT | st.text())
-def test_offsets_are_in_order_and_asking_for_them_changes_no_id(short, text):
-    [plain], [tokens] = short.tokenize([text]), short.tokenize([text], offsets=True)
-    assert tokens._replace(offsets=None) == plain
-    spans = tokens.offsets[1:-1]
+def test_offsets_are_in_order_and_the_same_without_the_fast_path(tokenizer, text):
+    ids, offsets = tokenizer.whole(text)
+    assert [ids] == tokenizer.ids([text]) and (ids, offsets) == tokenizer.whole(text + "\n")
+    spans = offsets[1:-1]
     assert spans == sorted(spans) and all(0 <= start <= end <= len(text) for start, end in spans)
 
 
 def test_every_family_of_tokenizer_gives_offsets(tmp_path):
     for file in write_tokenizers(tmp_path):
         tokenizer = TextTokenizer.load(file, 48, LEXICON)
-        assert [tokens.ids for tokens in tokenizer.tokenize(TEXTS, offsets=True)] == tokenizer.ids(TEXTS)
+        assert [tokenizer.whole(text)[0] for text in TEXTS] == tokenizer.ids(TEXTS)
         assert "".join(pieces(tokenizer, "  a tble, pleaase ")).replace(" ", "") == "atble,pleaase"

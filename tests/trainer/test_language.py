@@ -56,7 +56,8 @@ def test_the_example_and_small_samples_of_it_are_english(example):
 def set_up(texts, encoder, **bert):
     recipe = tiny_recipe(encoder)
     labels = LabelSpace.of([[Example("a", "", "one")], [Example("b", "", "two")]], closed_set=False)
-    return setup.TrainingSetup(replace(recipe, bert=replace(recipe.bert, **bert)), texts, labels, Reporter())
+    rows = [[Example(text, "", "one")] for text in texts]
+    return setup.TrainingSetup(replace(recipe, bert=replace(recipe.bert, **bert)), rows, labels, Reporter())
 
 
 @pytest.mark.parametrize("texts", [ENGLISH, SPANISH])

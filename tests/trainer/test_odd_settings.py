@@ -33,5 +33,6 @@ def test_a_typo_in_one_training_text_stays_out_of_the_lexicon_whatever_the_order
     tiny_encoder, encoders
 ):
     recipe = tiny_recipe(tiny_encoder, encoders=encoders, rmcnn={"tokens": "words"})
-    setup = TrainingSetup(recipe, ["table", "tabel"], LabelSpace.of(ROWS, closed_set=False), Reporter(quiet=True))
+    rows = [[Example(text, "", "book")] for text in ("table", "tabel")]
+    setup = TrainingSetup(recipe, rows, LabelSpace.of(ROWS, closed_set=False), Reporter(quiet=True))
     assert "table" in setup.lexicon and "tabel" not in setup.lexicon
