@@ -175,7 +175,9 @@ class Pipeline:
             entities = self.first_entities(asked_windows, scores, passed)
             for row, index in enumerate(asked):
                 if row in entities:
-                    results[index] = self.answer(turns[index], scores, row, ranking_size, truncated[index], entities[row])
+                    results[index] = self.answer(
+                        turns[index], scores, row, ranking_size, truncated[index], entities[row]
+                    )
                 else:
                     results[index] = Deferred(windows[index], outputs["state"][row])
         return [results.get(index) or Label(None, truncated=truncated.get(index, False)) for index in range(len(turns))]

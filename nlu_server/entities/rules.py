@@ -6,8 +6,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from nlu_data.entities import EntityType, Value
 from nlu_server.errors import ModelError
-
-RULES_FILE = "entities.json"
+from nlu_server.model.manifest import RULES_FILE
 
 
 class _Record(BaseModel):

@@ -37,7 +37,7 @@ SIGNATURES = {
     CONTEXT_GRAPH: Signature(inputs=("vectors", "speakers", "roles"), outputs=("logits", "nearness", "state")),
     # The context's state, and BERT's encoding as vector -> logits and nearness as above.
     FUSION_GRAPH: Signature(inputs=("state", "vector"), outputs=("logits", "nearness")),
-    # A turn's ids, features [batch, tokens, n], the probabilities of the intents [batch, intents] and the question's ids
+    # A turn's ids, features [batch, tokens, n], the intents' probabilities [batch, intents] and the question's ids
     # -> the log-probabilities of the tags [batch, tokens, tags], and the question's embedding [batch, size].
     TAGGER_GRAPH: Signature(
         inputs=("ids", "lengths", "features", "intents", "question_ids", "question_lengths"),

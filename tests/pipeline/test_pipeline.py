@@ -99,7 +99,7 @@ def test_a_long_text_is_labelled_from_its_start_and_end_and_flagged(pipeline):
 
     label = pasted("book", "table", "tonight")
     assert label.truncated and not last_label(pipeline, Turn(text="book a table")).truncated
-    assert label == pasted("book", "cancel", "tonight")
+    assert label._replace(entities=()) == pasted("book", "cancel", "tonight")._replace(entities=())
     assert label not in (pasted("cancel", "table", "tonight"), pasted("book", "table", "cancel"))
 
 

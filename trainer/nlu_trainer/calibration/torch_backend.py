@@ -18,7 +18,9 @@ TOKENIZER_FILES = {"bert": "tokenizer.json", "words": "words.json"}
 def in_memory_pipeline(network: Network, setup: TrainingSetup, manifest: Manifest | None = None) -> Pipeline:
     """Without `manifest`, the pipeline is uncalibrated: it has no version, and every turn takes the second pass."""
     manifest = manifest or _uncalibrated_manifest(network, setup)
-    return Pipeline(manifest, tokenizers_by_file(setup), TorchBackend(network), resolver=setup.entities and setup.entities.resolver)
+    return Pipeline(
+        manifest, tokenizers_by_file(setup), TorchBackend(network), resolver=setup.entities and setup.entities.resolver
+    )
 
 
 def tokenizers_by_file(setup: TrainingSetup) -> dict[str, TextTokenizer]:

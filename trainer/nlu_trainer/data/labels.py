@@ -30,7 +30,9 @@ class LabelSpace:
     entity_classes: tuple[tuple[str, str], ...]
 
     @classmethod
-    def of(cls, conversations: Sequence[Conversation], closed_set: bool, defines_entities: bool = False) -> "LabelSpace":
+    def of(
+        cls, conversations: Sequence[Conversation], closed_set: bool, defines_entities: bool = False
+    ) -> "LabelSpace":
         counts = count_intents(conversations)
         intents = tuple(sorted(counts.keys() - {OUT_OF_SCOPE}))
         if not intents:

@@ -101,7 +101,9 @@ def _optimise_bert(bert: nn.Module, int8_sample: Sequence[Ids]) -> None:
 def _write(graph: nn.Module, examples: ExampleTensors, file: Path) -> None:
     inputs, outputs = examples
     axes = {
-        tensor: {0: "batch", 1: "question" if tensor == "question_ids" else "length"} if tensor in SEQUENCE_TENSORS else {0: "batch"}
+        tensor: {0: "batch", 1: "question" if tensor == "question_ids" else "length"}
+        if tensor in SEQUENCE_TENSORS
+        else {0: "batch"}
         for tensor in (*inputs, *outputs)
     }
     # The tracing exporter keeps a GRU as one operator with a dynamic length, but warns whenever a shape is read.

@@ -12,8 +12,7 @@ from nlu_trainer.network.token_table import round_table, split_table
 def inference_tagger(tagger: Tagger) -> Tagger:
     assert isinstance(tagger.embed, TokenEmbeddings)
     # The encoder's table is large, and the copy does not keep it.
-    inference = copy.deepcopy(tagger, {id(tagger.embed): _Precomputed(tagger.embed)})
-    return inference
+    return copy.deepcopy(tagger, {id(tagger.embed): _Precomputed(tagger.embed)})
 
 
 class _Precomputed(nn.Module):
