@@ -46,7 +46,7 @@ class SpanReader:
             elif source.format in ("json", "jsonl") and source.with_entities and _has_markup(written):
                 source.skipped["markup in JSON, which stays text: list the entities in 'entities'"] += 1
         text = written.strip()
-        if not items or not source.with_entities:
+        if not text or not items or not source.with_entities:
             return text, ()
         place = self._place(record)
         shift = len(written) - len(written.lstrip())
@@ -154,10 +154,11 @@ def _span(item: object, written: str, shift: int, place: str) -> Span:
 
 
 def _offset(item: dict[str, Any], key: str, name: str) -> int:
-    text = field_text(key, item.get(key))
+    text = field_text(key, item.get(key)).removesuffix(".0")
     if not text.removeprefix("-").isdecimal() or len(text) > 18:
         found = f"it is {text[:40]!r}" if text else "it has none"
-        raise DataError(f"the span of {name[:40]!r} needs a whole number as its {key!r}, and {found}")
+        problem = f"the span of {name[:40]!r} needs a whole number as its {key!r}, and {found}"
+        raise DataError(f"{problem}: correct it, or {WITHOUT_ENTITIES}")
     return int(text)
 
 

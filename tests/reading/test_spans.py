@@ -59,7 +59,7 @@ def test_offsets_count_in_the_text_as_the_file_has_it(form, save, tmp_path):
 
 
 def test_a_value_keeps_its_json_type(save):
-    [example] = examples(save("a.jsonl", [row("6 $1.5", span(0, 1, value=6), span(2, 6, value={"amount": 1.5}))]))
+    [example] = examples(save("a.jsonl", [row("6 $1.5", span(0.0, 1.0, value=6), span(2, 6, value={"amount": 1.5}))]))
     assert [each.value for each in example.entities] == [6, {"amount": 1.5}]
 
 
