@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Set
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 # English words that have no meaning to share with a listed value.
 FUNCTION_WORDS = frozenset(
@@ -41,9 +41,15 @@ _TIME_WORDS = frozenset(("today", "tonight", "tomorrow", "next"))
 _REACH = 40
 
 
-def name_stems(name: str) -> set[str]:
+@lru_cache(maxsize=4096)
+def name_stems(name: str) -> frozenset[str]:
     """The stems of the words in a name such as `check_in` or `partySize`."""
-    return {_stem(part) for part in _NAME_PART.findall(name)}
+    return frozenset(map(_stem, _NAME_PART.findall(name)))
+
+
+def mentions(text: str, name: str) -> bool:
+    """Whether the text has a telling word of the name."""
+    return not (name_stems(name) - FUNCTION_WORDS).isdisjoint(map(_stem, _WORD.findall(text)))
 
 
 def _stem(word: str) -> str:
@@ -55,7 +61,7 @@ class Cues:
     """The context of one turn."""
 
     def __init__(self, text: str, intent: str, question: str) -> None:
-        self._text, self._intent, self._last_turn = text, intent, question
+        self.text, self.intent, self._last_turn = text, intent, question
 
     def asks_for(self, entity: str) -> bool:
         """Whether the question names the entity."""
@@ -77,18 +83,18 @@ class Cues:
             if _stem(word) in wanted
         )
         asked = len(stems & self._question_stems) + bool(kind and self.asks_for_type(kind))
-        return near + 2 * asked + len(stems & name_stems(self._intent)) / 2
+        return near + 2 * asked + len(stems & name_stems(self.intent)) / 2
 
     def asks_for_type(self, kind: str) -> bool:
-        return kind in _ASKS_FOR and bool(_ASKS_FOR[kind].search(self._question))
+        return kind in self._question_types
 
     def names_type(self, kind: str) -> bool:
         """Whether the intent's name does, as `give_time` does."""
-        return _stem(kind) in name_stems(self._intent)
+        return _stem(kind) in name_stems(self.intent)
 
     def ends_phrase(self, end: int) -> bool:
         """Whether no noun follows, as one does in "six people" and "to nice places"."""
-        following = _NEXT_WORD.match(self._text, end)
+        following = _NEXT_WORD.match(self.text, end)
         return not following or following[1].lower() in FUNCTION_WORDS or following[1].lower() in _TIME_WORDS
 
     def is_answer(self, entity: str, start: int, end: int) -> bool:
@@ -98,18 +104,18 @@ class Cues:
         return is_whole and bool(_TAIL.fullmatch(after)) and self.expects(entity)
 
     def expects(self, entity: str) -> bool:
-        return self.asks_for(entity) or not name_stems(self._intent).isdisjoint(name_stems(entity) - FUNCTION_WORDS)
+        return self.asks_for(entity) or not name_stems(self.intent).isdisjoint(name_stems(entity) - FUNCTION_WORDS)
 
     def is_introduced(self, entity: str, start: int, end: int) -> bool:
         """Whether the entity's name comes just before, as in "size m" and "the code is abcdef"."""
         words = [word for word in _WORD.findall(self._around(start, end)[0].lower()) if word != "is"]
-        is_named = bool(words) and _stem(words[-1]) in name_stems(entity) - FUNCTION_WORDS
-        said = self._text[start:end].lower()
+        is_named = bool(words) and mentions(words[-1], entity)
+        said = self.text[start:end].lower()
         return is_named and self.ends_phrase(end) and (len(said) == 1 or said not in FUNCTION_WORDS)
 
     def is_used_as_name(self, start: int, end: int) -> bool:
         """Whether an ordinary word has the capitals or the place in its sentence that a name would have."""
-        said, (before, _) = self._text[start:end], self._around(start, end)
+        said, (before, _) = self.text[start:end], self._around(start, end)
         has_capital = said != said.lower() and said != "I" and self._has_lower_case
         if _PREPOSITION.search(before):
             return has_capital or (said.lower() not in FUNCTION_WORDS and self.ends_phrase(end))
@@ -119,12 +125,12 @@ class Cues:
         return has_capital and bool(_MID_SENTENCE.search(before))
 
     def _around(self, start: int, end: int) -> tuple[str, str]:
-        return self._text[max(0, start - _REACH) : start], self._text[end : end + _REACH]
+        return self.text[max(0, start - _REACH) : start], self.text[end : end + _REACH]
 
     @cached_property
     def _has_lower_case(self) -> bool:
         """Whether capitals stand out. They do not in a text that is all capitals, or has one on every word."""
-        return not self._text.isupper() and not (self._text.istitle() and self._text.count(" ") > 2)
+        return not self.text.isupper() and not (self.text.istitle() and self.text.count(" ") > 2)
 
     @cached_property
     def _question(self) -> str:
@@ -133,6 +139,10 @@ class Cues:
             if _REQUEST.search(sentence) or (sentence.endswith(("?", "\uff1f")) and not _YES_OR_NO.match(sentence)):
                 return str(sentence)
         return ""
+
+    @cached_property
+    def _question_types(self) -> Set[str]:
+        return {kind for kind, wording in _ASKS_FOR.items() if wording.search(self._question)}
 
     @cached_property
     def _question_stems(self) -> Set[str]:

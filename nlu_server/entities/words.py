@@ -29,7 +29,9 @@ _DASHES, _APOSTROPHES = "\u2010\u2011\u2012\u2013\u2014\u2212", "`\xb4\u02bc\u20
 _VARIANT = re.compile(f"[{_INVISIBLE}{_DASHES}{_APOSTROPHES}]")
 _PLAIN = dict.fromkeys(_DASHES, "-") | dict.fromkeys(_APOSTROPHES, "'")
 # What NFKC may join into one character: marks, the parts of a Hangul syllable, and half-width voicing signs.
-_CLUSTER = re.compile(f"[^{_INVISIBLE}][{_MARKS}\u1160-\u11ff\uff9e\uff9f]{{0,30}}")
+_CLUSTER = re.compile(f"[^{_INVISIBLE}][{_MARKS}\u1160-\u11ff\uff9e\uff9f]*")
+# Normalizing takes quadratic time in the marks of one letter, and no script has this many.
+_LONGEST_CLUSTER = 30
 
 
 class Word(NamedTuple):
@@ -47,7 +49,7 @@ class Text:
         self.sent = self.plain = sent
         self._sources: list[tuple[int, int]] = []
         if not _is_plain(sent):
-            clusters = [(_plain(found[0]), found.span()) for found in _CLUSTER.finditer(sent)]
+            clusters = [(_plain(found[0][:_LONGEST_CLUSTER]), found.span()) for found in _CLUSTER.finditer(sent)]
             self.plain = "".join(cluster for cluster, _ in clusters)
             self._sources = [span for cluster, span in clusters for _ in cluster]
 

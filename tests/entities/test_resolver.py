@@ -8,8 +8,9 @@ import pytest
 
 from nlu_data.entities import Definition, Span
 from nlu_data.turns import Example, Turn
-from nlu_server.entities.resolver import CONFIDENCE, DOUBTFUL_CONFIDENCE, Resolver, Tagged
+from nlu_server.entities.resolver import Resolver, Tagged
 from nlu_server.entities.rules import EntityRules
+from nlu_server.entities.untagged import CONFIDENCE, DOUBTFUL_CONFIDENCE
 from nlu_server.errors import ModelError
 from nlu_trainer.data.entity_rules import make_rules
 
@@ -260,7 +261,8 @@ def test_in_another_language_the_examples_show_which_words_are_ordinary():
 
 def test_a_code_of_letters_in_lower_case_needs_support():
     model = Model(booking_code=Definition(patterns=["[A-Z]{6}"]))
-    assert model.values("please cancel") == []
+    assert model.values("please cancel") == model.values("cancel", "cancel_booking") == []
+    assert model.values("thanks", question="Your booking code?") == []
     assert model.values("my code is qwertz") == model.values("qwertz", question="Your booking code?") == ["qwertz"]
 
 
@@ -296,6 +298,23 @@ def test_a_time_is_not_returned_as_the_only_entity_that_takes_numbers():
     assert Model(guests=Definition("number"))("six", question="What time?") == []
 
 
+def test_a_number_stays_one_where_the_turn_already_has_what_was_asked_for(booking):
+    assert booking.values("7 pm for six", question="What time?") == ["19:00", 6]
+
+
+def test_a_number_is_kept_for_an_entity_that_counts_days_or_money():
+    assert Model(nights=Definition("number")).values("2 nights from march 3, arriving in 4 hours") == [2]
+    assert Model(sum=Definition("number")).values("twenty", question="How much?") == [20]
+    assert Model(sum=Definition("money")).values("twenty", question="How much?") == [{"amount": 20, "currency": None}]
+
+
+def test_a_range_is_one_period_or_two_dates():
+    stay, day = Definition("period"), Definition("date")
+    assert Model(stay=stay, day=day).values("march 12 to march 14") == [{"from": "2027-03-12", "to": "2027-03-14"}]
+    assert Model(day=day).values("march 12 to march 14") == ["2027-03-12", "2027-03-14"]
+    assert Model(stay=stay).values("tomorrow") == [{"from": "2027-03-11", "to": "2027-03-11"}]
+
+
 def test_entities_of_one_type_are_told_apart_by_their_names():
     number, date = Definition("number"), Definition("date")
     model = Model(adults=number, children=number, check_in=date, check_out=date)
@@ -304,6 +323,7 @@ def test_entities_of_one_type_are_told_apart_by_their_names():
         return [name for name, *_ in model(*arguments)]
 
     assert names("3 children and 2 adults") == ["children", "adults"]
+    assert Model(guests=number).values("3 children and 2 adults") == [5]
     assert names("two", "inform", "And how many children?") == names("two", "add_children") == ["children"]
     assert names("check out on friday, check in on monday") == ["check_out", "check_in"]
     assert names("friday", "inform", "When do you check out?") == ["check_out"]

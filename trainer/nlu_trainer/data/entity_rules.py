@@ -11,7 +11,7 @@ from nlu_data.entities import Definition, Definitions, Span, Value
 from nlu_data.excerpts import excerpt, name_some
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example
 from nlu_server.entities.cues import name_stems
-from nlu_server.entities.resolver import Resolver
+from nlu_server.entities.matcher import Matcher
 from nlu_server.entities.rules import EntityRules, Rule
 from nlu_server.entities.values import readings
 from nlu_server.entities.words import key_of
@@ -49,17 +49,17 @@ def make_rules(
     _warn_of_misspelt_names(definitions, marks.keys(), reporter)
     defined = {name: definitions.get(name, Definition()) for name in (*definitions, *sorted(marks))}
     entities = {name: _rule(definition, marks.get(name, ())) for name, definition in defined.items()}
-    has_phrases = any(rule.values or rule.synonyms for rule in entities.values())
+    needs_words = any(rule.values or rule.synonyms or rule.patterns for rule in entities.values())
     rules = EntityRules(
         language=language,
         entities=entities,
         courtesies=_courtesies(examples),
-        words=real_words(examples, language, vocabulary) if has_phrases else (),
+        words=real_words(examples, language, vocabulary) if needs_words else (),
     )
-    resolver = Resolver(rules)
+    matcher = Matcher(rules)
     for name, spans in marks.items():
-        _warn_of_unusable_spans(name, spans, rules, resolver, reporter)
-    return rules.model_copy(update={"entities": _with_evidence(rules, resolver, examples)})
+        _warn_of_unusable_spans(name, spans, rules, matcher, reporter)
+    return rules.model_copy(update={"entities": _with_evidence(rules, matcher, examples)})
 
 
 def _rule(definition: Definition, marks: Sequence[tuple[Example, Span]]) -> Rule:
@@ -114,18 +114,18 @@ def _courtesies(examples: Sequence[Example]) -> tuple[str, ...]:
     )
 
 
-def _with_evidence(rules: EntityRules, resolver: Resolver, examples: Sequence[Example]) -> dict[str, Rule]:
+def _with_evidence(rules: EntityRules, matcher: Matcher, examples: Sequence[Example]) -> dict[str, Rule]:
     """Compare the matches of the lists and patterns with what the examples mark."""
     matched = {name: rule for name, rule in rules.entities.items() if rule.values or rule.patterns}
     marking = [example for example in examples if example.entities is not None]
     counts = Counter(str(example.intent) for example in marking if example.intent != OUT_OF_SCOPE)
-    ambiguous = ambiguous_keys(resolver.listed.all, examples, rules.language)
+    ambiguous = ambiguous_keys(matcher.listed.all, examples, rules.language)
     # By entity, and then by a phrase's key, or by nothing for the patterns.
     balance: defaultdict[str, Counter[str]] = defaultdict(Counter)
     passed_over: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for example in marking if matched else ():
-        for match in resolver.entity_matches(example.text):
-            name, key = resolver.channels[match.channel], match.phrases[0].key if match.phrases else ""
+        for match in matcher.entity_matches(example.text):
+            name, key = matcher.channels[match.channel], match.phrases[0].key if match.phrases else ""
             spans = [span for span in example.entities or () if span.start < match.end and match.start < span.end]
             if not matched[name].is_marked or match.is_ambiguous:
                 continue
@@ -163,7 +163,7 @@ def _warn_of_misspelt_names(definitions: Mapping[str, Definition], marked: Itera
 
 
 def _warn_of_unusable_spans(
-    name: str, marks: Sequence[tuple[Example, Span]], rules: EntityRules, resolver: Resolver, reporter: Reporter
+    name: str, marks: Sequence[tuple[Example, Span]], rules: EntityRules, matcher: Matcher, reporter: Reporter
 ) -> None:
     rule = rules.entities[name]
     places: dict[str, str] = {}
@@ -175,7 +175,7 @@ def _warn_of_unusable_spans(
         if shown:
             reporter.warn(f"{problem}: {name_some(shown, _SHOWN_SPANS)}")
 
-    unlisted = [text for text in places if not resolver.accepts(name, text)]
+    unlisted = [text for text in places if matcher.look_up(name, text) is None]
     if rule.closed:
         warn(unlisted, f"{name} is closed, and these marked spans are not listed, so they will be cut or refused")
     elif kind := rule.type:

@@ -91,6 +91,7 @@ def _english_words() -> frozenset[str]:
     kinds = ("asides", "chatter", "goodbyes", "greetings", "no", "non_answers", "thanks", "yes")
     counts = Counter(word for kind in kinds for text in shipped_texts(kind) for word in _lower_case_words(text))
     recurring = [word for word, count in counts.items() if count > 1]
+    recurring += [word.replace("'", "") for word in recurring]
     return FUNCTION_WORDS.union(recurring, map(str.lower, Lorem.word_list), *Lorem.parts_of_speech.values())
 
 
