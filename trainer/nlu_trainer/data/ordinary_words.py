@@ -54,7 +54,10 @@ def real_words(examples: Sequence[Example], language: str, vocabulary: Iterable[
     """Of the examples' words, only those that recur in lower case are kept, since a rare one may name a person."""
     counts = Counter(word for text in {example.text for example in examples} for word in _lower_case_words(text))
     words = {word for word, count in counts.items() if count > 1}
-    words.update(key_of(word) for word in vocabulary if word.isalpha())
+    # Some tokenizers mark the start of a word, and the rest mark its later pieces.
+    tokens = list(vocabulary)
+    starts = [token[1:] for token in tokens if token.startswith("\u2581")]
+    words.update(key_of(word) for word in starts or tokens if word.isalpha())
     if language == "en":
         words.update(_english_words(), (word.key for name in Addresses.countries for word in Text(name).words))
     return tuple(sorted(word for word in words if len(word) > 2 and word.isalpha() and not is_unspaced(word)))

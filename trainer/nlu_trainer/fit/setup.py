@@ -71,7 +71,8 @@ class TrainingSetup:
             recipe = replace(recipe, bert=replace(recipe.bert, adversarial=0))
         self.recipe = recipe if reads_history else replace(recipe, head=replace(recipe.head, window=1))
         self.entities = None
-        if rules := make_rules(conversations, definitions or {}, languages[0] if languages else "en", reporter):
+        language = languages[0] if languages else "en"
+        if rules := make_rules(conversations, definitions or {}, language, reporter, best.backend.get_vocab()):
             self.entities = EntitySetup(rules, definitions or {}, correcting[best])
             self.entities.warn_of_cut_spans(conversations, reporter)
 
