@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any, Literal
 
 from nlu_data.entities import EntityType, Value
@@ -13,7 +14,7 @@ from nlu_server.entities.values.grammar import Context, Grammar, encode
 from nlu_server.entities.values.money import money
 from nlu_server.entities.values.numbers import json_number, numbers
 from nlu_server.entities.values.periods import periods
-from nlu_server.entities.values.times import times
+from nlu_server.entities.values.times import in_context, times
 from nlu_server.entities.values.tokens import Token, fold, is_number_word, tokenize
 
 _LONGEST_SPAN = 200
@@ -35,18 +36,21 @@ _TELLING_KINDS = {
 }
 _TELLING_WORDS = frozenset(
     {*"0123456789½¼¾", *lexicon.ENGLISH_NUMBER_WORDS, *(kind for kind in _TELLING_KINDS if kind.islower())}
+    | {f"{word}ish" for word in lexicon.ENGLISH_NUMBER_WORDS}
     | {word for word, (kind, _) in lexicon.ENGLISH.items() if kind in _TELLING_KINDS}
 )
 _WORD_OR_DIGIT = re.compile(r"[^\W\d]+|\d")
 # What shows that a stretch is only a part of a code, a telephone number or an address.
-_JOINED_BEFORE = re.compile(r"(?<=[a-z0-9_#@])|(?<=[a-z][-/])(?=\d)|(?<=\d[-/:.,])(?=\d)")
-_JOINED_AFTER = re.compile(r"(?!ish)[a-z0-9_@]|[-/:.,]\d")
-# `find` asks only whether there is a reading, so any moment serves.
-_ANY_MOMENT = datetime(2024, 1, 1)
+_JOINED_BEFORE = re.compile(r"(?<=[a-z0-9_#@])|(?<=\d[/:.,])(?=\d)")
+_JOINED_AFTER = re.compile(r"(?!ish)[a-z0-9_@十百千万萬亿億]|[/:.,]\d")
+# A number is not one of its own in "covid-19" or "555-1234", though a time is in "7pm-9pm".
+_HYPHENATED_BEFORE, _HYPHENATED_AFTER = re.compile(r"(?<=\w[-/])\d"), re.compile(r"-\d")
+# `find` does not know the date, so a stretch counts if it has a reading long ago or far ahead, as "since 2030" has.
+_MOMENTS = (datetime(2000, 1, 1), datetime(2099, 7, 1))
 
 
 def readings(
-    type: EntityType, text: str, now: datetime, prefer: Literal["future", "past"], language: str
+    type: EntityType, text: str, now: datetime, prefer: Literal["future", "past"], language: str, around: str = ""
 ) -> list[Value]:
     """The values that a span may stand for, the likeliest first. There are none if a word that matters is not read.
 
@@ -56,6 +60,7 @@ def readings(
         now: What relative dates and times count from, in the speaker's time zone.
         prefer: Which way a date such as "friday" is read.
         language: An ISO 639-1 code. Empty if it is not known, and not English.
+        around: The words on either side of the span. One such as "tonight" puts am or pm first.
     """
     if len(text) > _LONGEST_SPAN:
         return []
@@ -66,6 +71,8 @@ def readings(
     if not found and type in ("date", "time"):
         # "Tomorrow at 7" has one of each.
         found = grammar.read(_without(times if type == "date" else dates, tokens, context), context)
+    if type == "time" and len(found) > 1:
+        found = in_context(found, fold(around))
     try:
         return [as_json(reading) for reading in found]
     except OverflowError:
@@ -73,9 +80,14 @@ def readings(
 
 
 def _without(other: Grammar[Any], tokens: Sequence[Token], context: Context) -> Sequence[Token]:
-    for start, end in other.find(tokens, encode(tokens), context):
+    for start, end in other.find(tokens, encode(tokens), [context]):
         return [*tokens[:start], *tokens[end:]]
     return ()
+
+
+@cache
+def _search_contexts(language: str) -> list[Context]:
+    return [Context(now, 1, now.date(), language, checks_weekdays=False) for now in _MOMENTS]
 
 
 def find(text: str, language: str) -> list[tuple[int, int, EntityType]]:
@@ -91,11 +103,15 @@ def find(text: str, language: str) -> list[tuple[int, int, EntityType]]:
     elif not any(word.isdigit() or is_number_word(word, language) for word in words):
         return []
     tokens = tokenize(folded, language)
-    code, context = encode(tokens), Context(_ANY_MOMENT, 1, _ANY_MOMENT.date(), language)
+    code, contexts = encode(tokens), _search_contexts(language)
     found = []
     for type, (grammar, _) in _TYPES.items():
-        for first, last in grammar.find(tokens, code, context):
+        for first, last in grammar.find(tokens, code, contexts):
             start, end = tokens[first].start, tokens[last - 1].end
-            if not (_JOINED_BEFORE.match(folded, start) or _JOINED_AFTER.match(folded, end)):
+            if _JOINED_BEFORE.match(folded, start) or _JOINED_AFTER.match(folded, end):
+                continue
+            if type != "number" or not (
+                _HYPHENATED_BEFORE.match(folded, start) or _HYPHENATED_AFTER.match(folded, end)
+            ):
                 found.append((start, end, type))
     return sorted(found)

@@ -1,10 +1,10 @@
 """Single days."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from dateutil.easter import easter
 from dateutil.relativedelta import relativedelta
@@ -15,7 +15,8 @@ from nlu_server.entities.values.lexicon import DAY
 from nlu_server.entities.values.tokens import Token
 
 WEEK = timedelta(weeks=1)
-_STEPS = {"this": 0, "next": 1, "following": 1, "coming": 1, "last": -1, "past": -1}
+_NEARBY = timedelta(60)
+_STEPS = {"this": 0, "next": 1, "following": 1, "coming": 1, "last": -1, "previous": -1, "past": -1}
 # The offsets of the United States, whose people write the month first.
 _MONTH_FIRST_OFFSETS = (timedelta(hours=-10), timedelta(hours=-4))
 
@@ -24,18 +25,21 @@ define(
     DAY="NTH|CARDINAL_DAY",
     TWO_DIGITS="CARDINAL_DAY|TO_59|TO_99",
     YEAR="YEAR_LIKE | TO_24 (TO_12|TO_24|TO_31|TO_59|TO_99 | oh UP_TO_12)",
-    WHICH="this|next|last",
+    WHICH="this|next|last|previous",
     IN_YEAR="(,|of|in)? (YEAR | WHICH year)",
     DAYPART="morning|afternoon|evening|night",
+    DAYS="HOW_MANY CALENDAR_UNIT (and a half | MORE{1,2})?",
+    AFTER_A_DATE="END|STOP|at|to|until|through|and|or|for|in|if|from|instead|i",
     DATE_CUE="on|for|from|until|by|since|to|through|before|after",
 )
 
 dates: Grammar[date] = Grammar(
     "on|for|at|by|from|until|to|through|since|starting|the|of|in|due|later|earlier|early|late|is|it|sometime",
     "DAYPART|in|the|at|lunchtime",
-    needs="MONTH|WEEKDAY|NTH|ISO|UNIT|/|-|.|today|tomorrow|yesterday|tonight|DAYPART|christmas|halloween|valentine|easter"
-    "|thanksgiving|nye",
+    needs="MONTH|WEEKDAY|NTH|ISO|CALENDAR_UNIT|/|YEAR_LIKE|today|tomorrow|yesterday|tonight|DAYPART|christmas|halloween"
+    "|valentine|easter|thanksgiving|nye",
 )
+dates.pass_over("the last night")
 
 
 def steps(tokens: Sequence[Token]) -> int | None:
@@ -89,16 +93,23 @@ def _recurrences(in_cycle: Callable[[int], date], first: int, origin: date, dire
 
 
 def _yearly(phrase: Phrase, in_year: Callable[[int], date]) -> list[date]:
-    context, weekday = phrase.context, phrase.value("weekday")
+    context = phrase.context
     if year := year_of(phrase):
         days = [in_year(year)]
     else:
         step = steps(phrase["which"])
         origin, direction = context.origin + timedelta(step or 0), step or context.direction
-        # A weekday can show that the day lies on the other side.
-        directions = (direction,) if weekday is None else (direction, -direction)
-        days = [day for way in directions for day in islice(_recurrences(in_year, origin.year, origin, way), 1)]
-    return [day for day in days if weekday in (None, day.weekday())][:1]
+        days = list(islice(_recurrences(in_year, origin.year, origin, direction), 1))
+        if phrase["weekday"]:
+            other_side = islice(_recurrences(in_year, origin.year, origin, -direction), 1)
+            days += [day for day in other_side if abs(day - origin) <= _NEARBY]
+    return _first_on_weekday(phrase, days)
+
+
+def _first_on_weekday(phrase: Phrase, days: Iterable[date]) -> list[date]:
+    """A weekday that fits no day nearby is likelier a slip than a day long after, so it gives no reading."""
+    weekday = phrase.value("weekday") if phrase.context.checks_weekdays else None
+    return list(islice((day for day in days if weekday in (None, day.weekday())), 1))
 
 
 @dates.rule("<iso ISO>", any_language=True)
@@ -132,7 +143,7 @@ def _weekday(phrase: Phrase) -> list[date]:
     this_weeks = monday_of(today) + timedelta(weekday)
     if phrase.has("coming", "past"):
         return [coming if phrase.has("coming") else latest]
-    if phrase.has("next", "last"):
+    if phrase.has("next", "last", "previous"):
         return [this_weeks + WEEK, coming] if phrase.has("next") else [latest, this_weeks - WEEK]
     direction = context.direction
     nearest = context.origin + direction * timedelta(direction * (weekday - context.origin.weekday()) % 7)
@@ -152,7 +163,9 @@ def _weekday_in_weeks(phrase: Phrase) -> list[date]:
     return [monday_of(phrase.context.today) + (phrase.value("weeks") or 1) * WEEK + timedelta(phrase.value("weekday"))]
 
 
-@dates.rule("(WHICH? <weekday WEEKDAY> (,|.)?)? the? <day NTH> (day? of|-)? <month MONTH> <year IN_YEAR>?")
+@dates.rule(
+    "(WHICH? <weekday WEEKDAY> (,|.)?)? the? <day NTH> (day? of|-)? <month MONTH> <year IN_YEAR>?", not_before="be"
+)
 @dates.rule(
     "(WHICH? <weekday WEEKDAY> (,|.)?)? the? <day CARDINAL_DAY> (of|-|/)? <month MONTH> <year IN_YEAR | (-|/) YEAR_LIKE>?",
     not_before="be|i|we|have|HEDGE|need|NTH|the NTH",
@@ -162,39 +175,48 @@ def _weekday_in_weeks(phrase: Phrase) -> list[date]:
     not_before="am|pm|oclock|UNIT|PERSON|PEOPLE|of us",
 )
 @dates.rule("<month MONTH> the? <day DAY> <year IN_YEAR>? (,|on) <weekday WEEKDAY>", found=False)
-@dates.rule("the? <day DAY> of? <month MONTH> <year TO_24|TO_31|TO_59|TO_99>", found=False)
+@dates.rule("the? <day DAY> (of|-)? <month MONTH> (MARK|-)? <year TO_24|TO_31|TO_59|TO_99>", found=False)
 @dates.rule("the? <day DAY> of? <which WHICH> <month MONTH>")
+@dates.rule("<which WHICH> <month MONTH> the? <day DAY>", not_before="COUNTED|am|pm")
 def _day_of_month(phrase: Phrase) -> list[date]:
     month, day = phrase.value("month"), phrase.value("day")
     return _yearly(phrase, lambda year: date(year, month, day))
 
 
-@dates.rule("<day DAY> (of the month)?", found=False)
+@dates.rule("<side WHICH>? <day DAY> (of the month)?", found=False)
 @dates.rule("WHICH? <weekday WEEKDAY> ,? the? <day NTH>")
-@dates.rule("<weekday WEEKDAY> ,? the? <day CARDINAL_DAY>", found=False)
+@dates.rule("<day NTH_DAY>", after="on", before="END|STOP|at|for")
+@dates.rule("<weekday WEEKDAY> ,? the? <day CARDINAL_DAY>", before="at")
 @dates.rule(
-    "the <day NTH>", after="DATE_CUE|START|and|about|is|it", before="END|STOP|at|to|until|through|and|for|in|if|from"
+    "the <day NTH>",
+    after="DATE_CUE|START|,|and|about|is|it|that|or",
+    before="AFTER_A_DATE",
 )
 @dates.rule("the? <day NTH> (of? <which WHICH> | of the) month")
 def _day_alone(phrase: Phrase) -> list[date]:
-    context, weekday, number = phrase.context, phrase.value("weekday"), phrase.value("day")
+    context, number, side = phrase.context, phrase.value("day"), steps(phrase["side"])
     if (step := steps(phrase["which"])) is not None:
         return [(context.today + relativedelta(months=step)).replace(day=number)]
-    origin = context.origin
+    origin, direction = context.origin + timedelta(side or 0), side or context.direction
     monthly = partial(
         _recurrences,
         lambda month: date(month // 12, month % 12 + 1, number),
         origin.year * 12 + origin.month - 1,
         origin,
     )
-    # A weekday that fits no month nearby is likelier a slip than a day half a year away.
-    days = [*islice(monthly(context.direction), 3), *islice(monthly(-context.direction), 1)]
-    return [day for day in days if weekday in (None, day.weekday())][:1]
+    return _first_on_weekday(phrase, chain(islice(monthly(direction), 3), islice(monthly(-direction), 1)))
 
 
 @dates.rule("(<weekday WEEKDAY> ,?)? <a CARDINAL_DAY> (/|-|.) <b CARDINAL_DAY> (/|-|.) <year YEAR_LIKE>")
 @dates.rule("(<weekday WEEKDAY> ,?)? <a CARDINAL_DAY> / <b CARDINAL_DAY> / <year TWO_DIGITS>")
-@dates.rule("(<weekday WEEKDAY> ,?)? <a CARDINAL_DAY> / <b CARDINAL_DAY>", not_before="COUNTED|of|stars|/")
+@dates.rule(
+    "(<weekday WEEKDAY> ,?)? <a CARDINAL_DAY> / <b CARDINAL_DAY>",
+    after="DATE_CUE|and|about|it|or",
+    not_before="COUNTED|of|/",
+)
+@dates.rule("<weekday WEEKDAY> ,? <a CARDINAL_DAY> / <b CARDINAL_DAY>")
+@dates.rule("<a CARDINAL_DAY> / <b CARDINAL_DAY>", after="START|,", before="AFTER_A_DATE")
+@dates.rule("<a CARDINAL_DAY> <b CARDINAL_DAY> <year YEAR_LIKE>", found=False)
 @dates.rule("<a CARDINAL_DAY> (-|.) <b CARDINAL_DAY> (-|.) <year TWO_DIGITS>", found=False)
 def _in_digits(phrase: Phrase) -> list[date]:
     a, b = phrase.value("a"), phrase.value("b")
@@ -212,15 +234,19 @@ def _year_first(phrase: Phrase) -> list[date]:
     return [date(phrase.value("year"), phrase.value("month"), phrase.value("day"))]
 
 
-@dates.rule("in about? <length LENGTH> (time | from now)?")
-@dates.rule("<length LENGTH> (ago | back | time | from now)")
-@dates.rule("after <length LENGTH>", found=False)
+@dates.rule("in about? <length DAYS> (time | from now)?")
+@dates.rule("<length DAYS> (ago | back | time | from now)")
+@dates.rule("(in|after) about? <length LENGTH> (time | from now)?", found=False)
+@dates.rule("<length LENGTH> (ago | back | time | away? from now)", found=False)
 def _from_now(phrase: Phrase) -> list[date]:
     sign = -1 if phrase.has("ago", "back") else 1
     return [shifted(phrase.context, length, sign).date() for length in durations.read(phrase["length"], phrase.context)]
 
 
-@dates.rule("<length LENGTH> (from|after|before|on|ago) <day today|tomorrow|yesterday| (WHICH)? WEEKDAY | christmas>")
+@dates.rule(
+    "<length LENGTH> (from|after|before|on|ago) <day today | tomorrow | yesterday | WHICH? WEEKDAY | christmas>"
+)
+@dates.rule("the? <length day> (after|before) <day christmas|easter|thanksgiving|halloween>")
 @dates.rule("<length (a|UP_TO_12) (week|fortnight)> <day today|tomorrow|WEEKDAY_NAME>", after="START|on|for")
 @dates.rule("<day today|tomorrow|WEEKDAY> <length week|fortnight>", found=False)
 def _from_a_day(phrase: Phrase) -> list[date]:

@@ -31,7 +31,8 @@ define(
 durations: Grammar[Duration] = Grammar("for|of|in|within|another|the|next|lasting", "long|total|in", needs="UNIT|h")
 
 
-@durations.rule("(one|a) (second|seconds|minute|day|night|year)", after="for|in")
+@durations.rule("(one|a) (minute|day|night|year)", after="for|in")
+@durations.rule("one (minute|day)", before="and | timer")
 @durations.rule("(one|a) (hour|week|fortnight|month) | one (night|year)", not_after="once|HEDGE|NUMERAL|CURRENCY|SIGN")
 @durations.rule("(one|a) UNIT (and a (half|quarter) | MORE{1,3})")
 @durations.rule(
@@ -40,7 +41,8 @@ durations: Grammar[Duration] = Grammar("for|of|in|within|another|the|next|lastin
 )
 @durations.rule("NUMERAL h (INTEGER (m|minute)?)? (INTEGER s)?")
 @durations.rule(
-    "LENGTH | UNIT (and a half)? | NUMERAL (second|s|d|m (INTEGER s)?) | (a|NUMERAL) hour INTEGER", found=False
+    "LENGTH | UNIT (and a half)? | (a|NUMERAL) (second|s|d|m (INTEGER s)?) | (a|NUMERAL) (hour|minute) and? INTEGER",
+    found=False,
 )
 def _length(phrase: Phrase) -> list[Duration]:
     months: Number = 0
@@ -54,7 +56,7 @@ def _length(phrase: Phrase) -> list[Duration]:
             count, unit = tokens[start:index], token.kind
         else:
             # What ends "an hour and a half" is a part of the hour, and what ends "1h30" is minutes.
-            count, unit = tokens[start:], unit if token.value is None else "minute"
+            count, unit = tokens[start:], unit if token.value is None else "s" if unit == "minute" else "minute"
         size = amount(count[1:] if count and count[0].kind == "and" else count)
         months += size * _MONTHS.get(unit, 0)
         seconds += 0 if unit in _MONTHS else size * _UNITS[unit]

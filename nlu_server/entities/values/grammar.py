@@ -31,6 +31,8 @@ class Context(NamedTuple):
     direction: int
     origin: date
     language: str
+    # Off where today is not known, and so neither is the weekday of "13 march".
+    checks_weekdays: bool = True
 
     @property
     def today(self) -> date:
@@ -43,6 +45,7 @@ class Phrase:
     def __init__(self, tokens: Sequence[Token], match: re.Match[str], context: Context) -> None:
         self._all, self._match, self.context = tokens, match, context
         self.tokens = tokens[match.start() : match.end()]
+        self._kinds = {token.kind for token in self.tokens}
 
     def __getitem__(self, group: str) -> Sequence[Token]:
         return self._all[slice(*self._match.span(group))] if group in self._match.re.groupindex else ()
@@ -52,7 +55,7 @@ class Phrase:
         return tokens[-1].value if (tokens := self[group]) else None
 
     def has(self, *kinds: str) -> bool:
-        return any(token.kind in kinds for token in self.tokens)
+        return not self._kinds.isdisjoint(kinds)
 
 
 def define(**patterns: str) -> None:
@@ -151,6 +154,10 @@ class Grammar(Generic[Reading]):
 
         return add
 
+    def pass_over(self, idiom: str) -> None:
+        """Keeps `find` from seeing a value in some words. Call it before the rules that would."""
+        self._rules.append(_Rule("(?!)", _translated(idiom), False, lambda phrase: []))
+
     def define_as(self, name: str) -> None:
         """Lets another grammar's rules name whatever this one reads."""
         _definitions[name] = "(?:" + "|".join(dict.fromkeys(_without_groups(r.source) for r in self._rules)) + ")"
@@ -171,11 +178,11 @@ class Grammar(Generic[Reading]):
                 break
         return []
 
-    def find(self, tokens: Sequence[Token], code: str, context: Context) -> Iterator[tuple[int, int]]:
-        """The first token and the one after the last, of each longest stretch that has a reading."""
+    def find(self, tokens: Sequence[Token], code: str, contexts: Sequence[Context]) -> Iterator[tuple[int, int]]:
+        """The first token and the one after the last, of each longest stretch that has a reading in some context."""
         if self._needs.isdisjoint(code):
             return
-        rules = [rule for rule in self._sought if rule.any_language or context.language == "en"]
+        rules = self._sought if contexts[0].language == "en" else [rule for rule in self._sought if rule.any_language]
         end = 0
         while first := self._any.search(code, end):
             start, end = first.start(), first.start() + 1
@@ -183,7 +190,7 @@ class Grammar(Generic[Reading]):
                 match, rule = max(matches, key=lambda pair: pair[0].end())
                 # No part of "the 31st of february" is a date either.
                 end = match.end()
-                if rule.readings(tokens, match, context):
+                if any(rule.readings(tokens, match, context) for context in contexts):
                     yield start, end
 
     @cached_property
@@ -214,5 +221,5 @@ define(
     UNIT="CALENDAR_UNIT|seconds|minute|hour",
     STOP=".|,|MARK|please|thanks",
     # These follow a number that counts something.
-    COUNTED="UNIT|PERSON|PEOPLE|THING|THINGS|CURRENCY|SIGN|CENT|SCALE|RATIO|MONTH_NAME|k|dozen",
+    COUNTED="UNIT|PERSON|PEOPLE|THING|THINGS|CURRENCY|SIGN|CENT|SCALE|RATIO|MEASURE|MONTH_NAME|k|dozen",
 )

@@ -68,7 +68,7 @@ ENGLISH: Lexicon = {
     **_numbered("WEEKDAY_HOMONYM", "mon,, wed,,, sat, sun", 0),
     **_spellings(
         today="todays tdy",
-        tomorrow="tomorrows tommorow tommorrow tomorow tmrw tmr tmw tomoz",
+        tomorrow="tomorrows tommorow tommorrow tomorow tmrw tmr tmw tomoz tomo",
         yesterday="yesterdays yday",
         tonight="tonights tonite",
         seconds="sec secs",
@@ -88,7 +88,6 @@ ENGLISH: Lexicon = {
         until="till til untill",
         through="thru",
         coming="upcoming",
-        last="previous",
         this="current",
         christmas="xmas",
         valentine="valentines",
@@ -98,6 +97,8 @@ ENGLISH: Lexicon = {
         me="myself",
         my="our his her their your",
         dozen="dozens",
+        we="we're we'll",
+        none="nobody",
     ),
     **_kind("and", "&"),
     **_kind("plus", "+"),
@@ -129,6 +130,7 @@ ENGLISH: Lexicon = {
     ),
     **_kind("THING", "room suite ticket seat table bed bag"),
     **_kind("THINGS", "rooms suites tickets seats tables beds bags"),
+    **_kind("MEASURE", "star stars degree degrees mile miles km kg points"),
     **_kind("TWO_PEOPLE", "twins parents"),
     **_kind("PAIRS", "couples pairs"),
     # Beside a number, these make it some other number, or none.
@@ -136,7 +138,8 @@ ENGLISH: Lexicon = {
         "HEDGE",
         """not nor never neither except excluding but more less fewer than under above below least most max maximum
         minimum few several many some hundreds thousands millions billions per twice thirds halves fifths
-        tenths squared cubed odd something extra additional short apiece""",
+        tenths squared cubed odd something extra additional short apiece score zillion gazillion families groups
+        large big""",
     ),
 }
 
@@ -151,6 +154,7 @@ ENGLISH_NUMBER_WORDS = frozenset(
 FOREIGN: Lexicon = {
     **_EVERYWHERE,
     **_kind("for", "para por somos pour für per voor til unos unas environ etwa circa ongeveer cirka"),
+    **_kind("one", "eine einen einer", 1),
     **_kind("minus", "menos moins minus meno min"),
     **_kind("PEOPLE", "personas personnes personen persone pessoas personer คน 人 位 个 个人 個 名 명"),
     **_valued("CURRENCY", USD="dólar dólares dolares dollar dollars dollari", GBP="libras sterline", BRL="reais"),

@@ -7,6 +7,10 @@ from nlu_server.entities.values.grammar import Grammar, Phrase, define
 from nlu_server.entities.values.numbers import Number, amount
 
 
+_IMPLIED = {"p": "GBP", "NOTE": "GBP", "zealand": "NZD", "kong": "HKD"}
+_OTHER_DOLLARS = {"AUD", "CAD", "HKD", "MXN", "NZD", "SGD"}
+
+
 class Money(NamedTuple):
     amount: Number
     currency: str | None
@@ -15,20 +19,24 @@ class Money(NamedTuple):
 define(
     SUM="NUMERAL m | AMOUNT",
     CENTS="UP_TO_12|TO_24|TO_31|TO_59|TO_99|PADDED",
-    MONEY_NAME="(COUNTRY|us)? CURRENCY CURRENCY? | SIGN",
+    MONEY_NAME="(COUNTRY | us | new zealand | hong kong)? CURRENCY CURRENCY? | SIGN",
 )
 
 money: Grammar[Money] = Grammar(
-    "for|of|at|to|the|is|it|total", "total|in|worth|each", needs="SIGN|CURRENCY|CENT|p|NOTE"
+    "for|of|at|to|the|is|it|total",
+    "total|in|worth|each|a|per|CALENDAR_UNIT|hour|PERSON",
+    needs="SIGN|CURRENCY|CENT|p|NOTE",
 )
 
 
 def _currency(phrase: Phrase) -> str | None:
-    """A country says more than "dollars" does, and a code after a sign more than the sign."""
-    named = [token for token in phrase.tokens if token.kind in ("COUNTRY", "CURRENCY", "SIGN", "CENT")]
-    named.sort(key=lambda token: ("COUNTRY", "CURRENCY", "SIGN", "CENT").index(token.kind))
-    codes = [token.value for token in named if token.kind == named[0].kind]
-    return codes[-1] if codes else "GBP" if phrase.has("p", "NOTE") else None
+    """A dollar is that of the United States, unless other words say whose it is."""
+    codes = {token.value if isinstance(token.value, str) else _IMPLIED.get(token.kind) for token in phrase.tokens} - {
+        None
+    }
+    if codes & _OTHER_DOLLARS:
+        codes.discard("USD")
+    return codes.pop() if len(codes) == 1 else None
 
 
 @money.rule("<n SUM>", found=False, any_language=True)
@@ -39,7 +47,7 @@ def _currency(phrase: Phrase) -> str | None:
 )
 @money.rule("SIGN <minus ->? <n SUM>", any_language=True)
 @money.rule("<minus minus|->? <n SUM> MONEY_NAME", not_after="NUMERAL", any_language=True)
-@money.rule("<n SUM|a> MONEY_NAME", not_before="of|store|shop|account|sign", any_language=True)
+@money.rule("<n SUM | half? a> MONEY_NAME", not_before="of|store|shop|account|sign", any_language=True)
 @money.rule("<n SUM|a> MONEY_NAME and? <cents CENTS> (CENT|p)")
 @money.rule("<n INTEGER|a> CURRENCY <cents TO_12|TO_24|TO_31|TO_59|TO_99>", not_before="COUNTED|am|pm|oclock|MONTH")
 @money.rule("<cents INTEGER> (CENT|p)", not_after="at")

@@ -16,15 +16,16 @@ _MULTIPLES: dict[str, Number] = {"dozen": 12, "couple": 2, "pair": 2, "PAIRS": 2
 _MULTIPLES |= {"half": _HALF, "quarter": _QUARTER}
 
 define(
-    PART="FRACTION | and a (half|quarter) | and TO_12 quarter",
+    PART="FRACTION | UP_TO_12 / TO_12 | and a (half|quarter) | and TO_12 quarter",
     MULTIPLE="SCALE|dozen",
     SURE_AMOUNT="""(ZERO|TO_12|TO_24|TO_31|TO_59|TO_99|HUNDREDS|YEAR_LIKE|LARGE|PADDED|DOTTED|DECIMAL) PART? (MULTIPLE{1,2}|k)?
-        | (a | half a | a? couple of? | a? quarter of a) MULTIPLE{1,2} | one (PART MULTIPLE? | MULTIPLE | k) | FRACTION""",
-    AMOUNT="SURE_AMOUNT | one",
-    GROUP="(me|i) | (a|my|the)? WORD? (PERSON|TWO_PEOPLE) | my? INTEGER (WORD? (PERSON|PEOPLE))?",
+        | (a | half a | a? couple of? | a? quarter of a) MULTIPLE{1,2} | (a|one|TO_12) MULTIPLE and a half
+        | one (PART MULTIPLE? | MULTIPLE | k) | FRACTION""",
+    AMOUNT="SURE_AMOUNT | one | UP_TO_12 / TO_12",
+    GROUP="(me|i) | (a|my|the)? WORD? (PERSON|TWO_PEOPLE) | my? INTEGER (WORD? (PERSON|PEOPLE) | of us)?",
     PLUS=", and? | and | plus | with",
     NAMED_GROUP="(a|my) (PERSON|TWO_PEOPLE) | my? INTEGER (PERSON|PEOPLE)",
-    NOUN="(WORD|double|single|family){0,2} (WORD|PERSON|PEOPLE|THING|THINGS|UNIT|double|single)",
+    NOUN="(WORD|double|single|family){0,2} (WORD|PERSON|PEOPLE|THING|THINGS|UNIT|MEASURE|double|single)",
 )
 
 numbers: Grammar[Number] = Grammar(
@@ -43,10 +44,22 @@ def json_number(number: Number) -> int | float:
 def amount(tokens: Sequence[Token]) -> Number:
     """What `AMOUNT` matched, or words such as "half a". No words at all are one."""
     kinds = [token.kind for token in tokens]
+    if "/" in kinds:
+        cut = kinds.index("/")
+        above, below = tokens[cut - 1].value, tokens[cut + 1].value
+        if above >= below:
+            raise ValueError
+        fraction = tokens[cut]._replace(kind="FRACTION", value=Decimal(above) / below)
+        return amount([*tokens[: cut - 1], fraction, *tokens[cut + 2 :]])
+    if kinds[-4:-2] in (["SCALE", "and"], ["dozen", "and"]):
+        return (amount(tokens[:-4]) + _HALF) * amount(tokens[-4:-3])
     if "and" in kinds:
         cut = kinds.index("and")
         part_end = next(index for index in range(cut, len(kinds)) if kinds[index] in ("half", "quarter")) + 1
-        return (amount(tokens[:cut]) + amount(tokens[cut + 1 : part_end])) * amount(tokens[part_end:])
+        whole = amount(tokens[:cut])
+        # The half in "a million and a half" is half a million.
+        unit = next((scale for scale in (10**9, 10**6, 1000) if whole and whole % scale == 0), 1)
+        return (whole + unit * amount(tokens[cut + 1 : part_end])) * amount(tokens[part_end:])
     result: Number = 1
     for index, token in enumerate(tokens):
         if token.kind == "FRACTION" and index:
@@ -57,32 +70,38 @@ def amount(tokens: Sequence[Token]) -> Number:
 
 
 _ONE_AS_PRONOUN = (
-    "moment|second|seconds|minute|of|HEDGE|thing|way|day|time|that|which|is|i|you|last|question|or|by|with"
+    "moment|second|seconds|minute|of|HEDGE|NTH|thing|way|day|time|that|which|is|i|you|last|question|or|by|with"
 )
 
 
-@numbers.rule("<n (no|without) NOUN | none>", found=False)
+numbers.pass_over("thanks a? (SCALE|LARGE)")
+
+
+@numbers.rule("(no|without) (PERSON|PEOPLE|THING|THINGS) | none | no one", found=False)
 def _none(phrase: Phrase) -> list[Number]:
     return [0]
 
 
+@numbers.rule("a INTEGER WORD{1,2} THING", found=False)
 @numbers.rule("<n a? (couple|pair) | INTEGER (PAIRS|couple|pair)> (of? (NOUN|us))?", found=False)
 @numbers.rule("<n a couple>", before="of (PEOPLE|THINGS|CALENDAR_UNIT|hour)")
 @numbers.rule("<n a? half | (a|INTEGER)? quarter | dozen | NTH | NTH_LARGE | NUMERAL m | PADDED_HUNDREDS>", found=False)
 @numbers.rule("<n AMOUNT> (NOUN | of (us|them|NOUN)) (including me)?", found=False, any_language=True)
+@numbers.rule("<n one>", after="START|need|want|book|buy|get|add|order|like|and|with", before="WORD")
 @numbers.rule("<n one>", after="START", before="STOP? END", any_language=True)
 @numbers.rule(
     "<n one>", before="PERSON|THING|night|hour|week|month|year|CURRENCY|am|pm|oclock", not_after="the|this|that"
 )
 @numbers.rule(
     "<n one>",
-    after="START|for|just|only|need|want|book|buy|get|have|add|order|be|it|to|and|at|with",
+    after="for|just|be|make it|at",
     not_before=_ONE_AS_PRONOUN,
 )
 @numbers.rule("(minus|-) <n AMOUNT>", not_after="NUMERAL|NTH|CLOCK|ISO|WORD|MONTH", any_language=True)
+@numbers.rule("(minus|-) <n AMOUNT> NOUN", found=False)
 @numbers.rule("minus <n AMOUNT>", not_after="NUMERAL", any_language=True)
 @numbers.rule("<n AMOUNT>", found=False, any_language=True)
-@numbers.rule("<n SURE_AMOUNT>", any_language=True)
+@numbers.rule("<n SURE_AMOUNT>", not_after="CODE", any_language=True)
 def _number(phrase: Phrase) -> list[Number]:
     if phrase.has("WORD") and phrase.context.language not in lexicon.TEXT2NUM_LANGUAGES:
         # For all we know, the word means "thousand".

@@ -32,8 +32,9 @@ define(
 periods: Grammar[Period] = Grammar(
     "in|for|during|over|within|throughout|through|of|on|at|from|the|all|whole|sometime|later|earlier",
     "inclusive",
-    needs="CYCLE|UNIT|MONTH|YEAR_LIKE|THROUGH|since|between|q|ytd",
+    needs="CYCLE|UNIT|MONTH|WEEKDAY|NTH|ISO|/|YEAR_LIKE|since|tomorrow|yesterday|christmas|easter|q|ytd",
 )
+periods.pass_over("(will|to|should|can) last LENGTH")
 
 
 def _months(first: date, count: int) -> Period:
@@ -63,6 +64,7 @@ def _in_year(phrase: Phrase, month: int, count: int) -> Period:
 
 @periods.rule("(WHICH | this? coming | this past) <unit CYCLE>", not_after="the", not_before="of (MONTH|the)")
 @periods.rule("the? <unit CYCLE> (after next | before last)")
+@periods.rule("the previous <unit CYCLE>", found=False)
 @periods.rule("the? <unit weekend>", after="at|on|for|over|during|START")
 def _named_cycle(phrase: Phrase) -> list[Period]:
     context, unit, step = phrase.context, phrase["unit"][0].kind, steps(phrase.tokens)
@@ -77,17 +79,18 @@ def _named_cycle(phrase: Phrase) -> list[Period]:
     return [_cycle(unit, today, step or 0)]
 
 
-@periods.rule("the? (last|past|next|coming) <length LENGTH>")
+@periods.rule("the? (last|previous|past|next|coming) <length LENGTH>")
 @periods.rule("the (last|past|next) <length week|fortnight|month|year>", not_before="of|in MONTH")
 @periods.rule("(past|last|next) <length fortnight> | past <length2 week|month|year>")
 def _rolling(phrase: Phrase) -> list[Period]:
     """So many days, of which today is the last or the first."""
-    context, sign = phrase.context, -1 if phrase.has("last", "past") else 1
+    context, sign = phrase.context, steps(phrase.tokens) or 1
     found = []
     for length in durations.read(phrase["length"] or phrase["length2"], context):
         if length.total_seconds():
             edge = shifted(context, length, sign).date()
-            edge -= sign * _ONE_DAY if length.seconds % DAY == 0 else timedelta()
+            if length.seconds % DAY == 0 and not phrase.has("hour", "h", "minute"):
+                edge -= sign * _ONE_DAY
             found.append(Period(*sorted((context.today, edge))))
     if len(phrase["length"]) == 1 and not phrase.has("past", "fortnight"):
         found.append(_cycle(phrase["length"][0].kind, context.today, sign))
@@ -116,6 +119,16 @@ def _month(phrase: Phrase) -> list[Period]:
 @periods.rule("(q <nth TO_12> | the? <nth2 NTH> quarter) <year IN_YEAR>? (of the year)?")
 def _quarter(phrase: Phrase) -> list[Period]:
     return [_in_year(phrase, (phrase.value("nth") or phrase.value("nth2")) * 3 - 2, 3)]
+
+
+@periods.rule("the? <nth NTH> half (<year IN_YEAR> | of the year)")
+def _half_year(phrase: Phrase) -> list[Period]:
+    return [_in_year(phrase, phrase.value("nth") * 6 - 5, 6)]
+
+
+@periods.rule("<day easter> weekend")
+def _easter(phrase: Phrase) -> list[Period]:
+    return [Period(day - 2 * _ONE_DAY, day + _ONE_DAY) for day in dates.read(phrase["day"], phrase.context)]
 
 
 @periods.rule("year? <year YEAR>", found=False)
@@ -169,13 +182,14 @@ def _range(phrase: Phrase) -> list[Period]:
         return []
     forward = [
         Period(start.first, end.last)
-        for start in _edge(first, context, context.direction, context.origin)
-        for end in _edge(last, context, 1, start.first)[:1]
+        for order, start in enumerate(_edge(first, context, context.direction, context.origin))
+        # In "1/4 to 5/4", both have the day first or both have the month first.
+        for end in _edge(last, context, 1, start.first)[order : order + 1]
         if start.first <= end.last
     ]
     # In "3 to 5 march" and "may to july 2020", the end says where the start is.
     if forward and not (bare[0] and not bare[1]) and not any(token.kind in ("YEAR_LIKE", "year") for token in last):
-        return forward[:1] if first[-1].kind in ("WEEKDAY_NAME", "WEEKDAY_HOMONYM") else forward
+        return forward if phrase.has("/") else forward[:1]
     coming, preferred = (
         [
             Period(start.first, end.last)

@@ -1,5 +1,6 @@
 """Times of day."""
 
+import re
 from datetime import time
 
 from nlu_server.entities.values.dates import shifted
@@ -12,6 +13,11 @@ _FIRST_MORNING_HOUR = 8
 # "At night" is am before this hour.
 _END_OF_NIGHT = 6
 
+_MORNING = re.compile(r"\b(?:(?<!good )morning|breakfast)\b")
+_LATER = re.compile(
+    r"\b(?:(?<!good )(?:afternoon|evening)|tonight|dinner|supper|(?:[a-z]+day|tomorrow|last|at) night)\b"
+)
+
 define(
     HOUR="UP_TO_12|TO_24|ZERO|PADDED",
     MINUTES="TO_12|TO_24|TO_31|TO_59|PADDED | oh UP_TO_12",
@@ -19,16 +25,17 @@ define(
     MILITARY="HUNDREDS|YEAR_LIKE|PADDED_HUNDREDS",
     ON_THE_CLOCK="DIGITAL | DOTTED | oh? MILITARY | oh? HOUR (h? MINUTES | oh oh)? | noon | midnight",
     OFFSET="(a? quarter | half | (UP_TO_12|TO_24|TO_31|TO_59) minute?) (past|after|to|until|before|of)",
-    HALF_OF_DAY="(am|pm) ((in the|at) DAYPART)? | (in the? | at)? DAYPART",
-    TIME_CUE="at|about|by|until|before|after|from",
-    NOT_A_TIME="COUNTED|NUMERAL|NTH|of|/|point|moment|time|street|st|road|stars|degrees|miles|km|kg",
+    HALF_OF_DAY="(am|pm) ((in the|at) DAYPART)? | (in the? | at | on)? DAYPART | in the (am|pm)",
+    NOT_A_TIME="COUNTED|NUMERAL|NTH|of|/|point|moment|time | WORD{0,2} (street|st|road|rd|avenue|ave|lane)",
+    AFTER_A_TIME="END|STOP|on|for|if|WEEKDAY|today|tomorrow|tonight",
 )
 
 times: Grammar[time] = Grammar(
     "at|for|by|from|until|to|since|starting|the|on|is|it|sometime",
-    "sharp",
-    needs="NUMERAL|DIGITAL|MILITARY|noon|midnight|hour|minute",
+    "sharp|on|the|dot",
+    needs="NUMERAL|DIGITAL|MILITARY|noon|midnight|hour|minute|seconds",
 )
+times.pass_over("in (a|one) seconds")
 
 
 @times.rule("(from|between) ON_THE_CLOCK (to|until) ON_THE_CLOCK HALF_OF_DAY?", found=False)
@@ -73,18 +80,24 @@ def _from_now(phrase: Phrase) -> list[time]:
     not_after="NUMERAL|MONTH|SIGN|/|-",
     not_before="NOT_A_TIME|MONTH",
 )
-@times.rule("<clock HOUR (h? MINUTES)? | DOTTED>", after="at|at about|until|by", not_before="NOT_A_TIME|MONTH")
+@times.rule(
+    "<clock (TO_12|TO_24|PADDED) (h? MINUTES)? | DOTTED>",
+    after="at|at about",
+    not_before="NOT_A_TIME | MONTH (END|STOP|at)",
+)
 @times.rule(
     "<clock UP_TO_12>",
-    after="about|before|after|from",
-    before="END|STOP|on|WEEKDAY|tomorrow|today| (to|until) HOUR (am|pm)",
+    after="at|about|before|after|from|until|by",
+    before="AFTER_A_TIME",
 )
 @times.rule(
     "<clock UP_TO_12>",
     before="tonight | this DAYPART | (to|until|and|or|-) (UP_TO_12|CLOCK) (am|pm)",
     not_after="for|of",
 )
-@times.rule("<clock oh? MILITARY> hour?", after="at", before="END|STOP|on|WEEKDAY|tomorrow|today|tonight|for")
+@times.rule("<clock oh? MILITARY> hour?", after="at", before="AFTER_A_TIME")
+@times.rule("<clock DOTTED>", after="for|about|until|by|from", before="AFTER_A_TIME")
+@times.rule("<clock UP_TO_12 (TO_24|TO_31|TO_59)>", after="for TO_12", not_before="NOT_A_TIME|MONTH")
 @times.rule("<clock PADDED_HUNDREDS> hour")
 @times.rule(
     "DAYPART at? <clock DIGITAL|UP_TO_12> (oclock|am|pm)?",
@@ -97,6 +110,15 @@ def _time(phrase: Phrase) -> list[time]:
     if hour > 24 or minute > 59 or (hour == 24 and minute) or offset is None or (offset and minute):
         return []
     return [time(*divmod((hour * 60 + minute + offset) % (24 * 60), 60)) for hour in _hours(phrase, hour, is_24_hour)]
+
+
+def in_context(readings: list[time], around: str) -> list[time]:
+    """Puts pm first in "tonight at 9", and am in "breakfast at 7", where the span has only the number."""
+    is_morning, is_later = bool(_MORNING.search(around)), bool(_LATER.search(around))
+    # The hours around twelve can lie on either side, as in "tonight at 12".
+    if is_morning == is_later or any(reading.hour % 12 == 0 for reading in readings):
+        return readings
+    return sorted(readings, reverse=is_later)
 
 
 def _clock(phrase: Phrase) -> tuple[int, int, bool]:
@@ -144,7 +166,7 @@ def _hours(phrase: Phrase, hour: int, is_24_hour: bool) -> list[int]:
     if phrase.has("pm", "p", "afternoon"):
         return [pm] if hour < 24 else []
     if phrase.has("morning"):
-        return [] if hour > 12 else [am, pm] if hour == 12 else [am]
+        return [] if hour > 12 else [am] if hour < 12 else [pm] if (_offset(phrase) or 0) < 0 else [am, pm]
     if phrase.has("evening"):
         return [pm if am else 0]
     if hour > 12 or hour == 0 or (is_24_hour and not phrase.has("night", "tonight")):

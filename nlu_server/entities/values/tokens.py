@@ -32,10 +32,11 @@ _FOLDED = re.compile(rf"[^\D0-9]|[\uff01-\uff5e{''.join(_MARKS)}]")
 _LETTER = r"[^\W\d_½¼¾]"
 _TOKEN = rf"""
     (?P<word> o['"`\ ]?\ ?clock\b | [ap]\.\ ?m\b\.? | [ap]\ m\b | (?:us|ca|au|nz|hk|[acsr])\$
+        | (?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirty|noon)(?=ish\b)
         | {_LETTER}+ (?:'(?!s\b){_LETTER}+)? ) (?:'s\b | -(?={_LETTER}))?
-  | (?P<iso> \d{{4}}-\d\d-\d\d (?!\d) )
+  | (?P<iso> \d{{4}}-\d\d-\d\d (?!\d) ) (?:t(?=\d))?
   | (?P<clock> \d\d?:\d\d (?::[0-5]\d)? (?!\d) )
-  | (?P<ordinal> \d{{1,9}} ) (?:st|nd|rd|th)\b
+  | (?P<ordinal> \d{{1,9}} (?:st|nd|rd|th)\b )
   | (?P<digits> \d{{1,3}} (?:THOUSANDS(?!\d))+ (?:[.,]\d+)? | \d+ (?:[.,]\d+)* | (?<![\w.])\.\d+ ) (?:-(?={_LETTER}))?
   | (?P<mark> \S )
 """
@@ -89,12 +90,15 @@ def tokenize(folded: str, language: str) -> list[Token]:
             hour, minute = text.split(":")[:2]
             kind, value = "PADDED_CLOCK" if hour[0] == "0" else "CLOCK", (int(hour), int(minute))
         elif form == "ordinal":
-            kind, value = _ordinal_kind(int(text)), int(text)
+            kind, value = _ordinal_kind(int(text[:-2])), int(text[:-2])
         elif text in _FRACTIONS:
             kind, value = "FRACTION", _FRACTIONS[text]
         else:
             kind, value = known.get(text) or (text if text in ",.:/-" else "MARK", None)
         tokens.append(Token(kind, value, start, end))
+        # Other hyphens between words are dropped, but that of "mon-fri" means "to".
+        if folded[match.end() - 1] == "-" and kind.startswith(("WEEKDAY", "MONTH")):
+            tokens.append(Token("-", None, end, end + 1))
     return tokens
 
 
@@ -121,7 +125,11 @@ def _add_spelled(tokens: list[Token], matches: list[re.Match[str]], language: st
         before = [token.kind for token in tokens[-2:]]
         if before[-1:] == ["a"] and before[0] not in ("half", "of"):
             start = tokens.pop().start
-        elif before and (isinstance(tokens[-1].value, int | Decimal) or before[-1] in ("a", "half", "couple", "HEDGE")):
+        elif before and (
+            isinstance(tokens[-1].value, int | Decimal)
+            or before[-1] in ("a", "half", "couple", "HEDGE")
+            or before == ["couple", "of"]
+        ):
             tokens.append(Token("SCALE", int(digits), start, end))
             return 1
     taken = 1
