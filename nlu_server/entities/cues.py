@@ -122,7 +122,7 @@ class Cues:
         # Capitals throughout are how "OK" is always written, and how any word is stressed.
         if said.isupper() or said.lower() == "ok":
             return has_capital and bool(_NAME_AND_COMMA.search(before)) and self.ends_phrase(end)
-        return has_capital and bool(_MID_SENTENCE.search(before))
+        return has_capital and said.lower() not in FUNCTION_WORDS and bool(_MID_SENTENCE.search(before))
 
     def _around(self, start: int, end: int) -> tuple[str, str]:
         return self.text[max(0, start - _REACH) : start], self.text[end : end + _REACH]

@@ -63,15 +63,13 @@ class Untagged:
     def _likeliest(self, rivals: dict[str, Match]) -> list[str]:
         if len(rivals) == 1:
             return list(rivals)
-        ranks = {
-            name: (
-                self._cues.score(name, rule.type, match.start, match.end),
-                CONFIDENCE[match.kind],
-                not rule.is_marked,
-            )
-            for name, rule in self._rules.items()
-            if (match := rivals.get(name))
-        }
+        ranks = {}
+        for name, rule in self._rules.items():
+            if match := rivals.get(name):
+                score = self._cues.score(name, rule.type, match.start, match.end)
+                # The tagger has already passed over a marked entity, and the more surely if this intent never has it.
+                standing = 2 if not rule.is_marked else int(self._cues.intent in rule.intents)
+                ranks[name] = score, CONFIDENCE[match.kind], standing
         best = max(ranks.values())
         return [name for name, rank in ranks.items() if rank == best]
 
@@ -151,7 +149,7 @@ class Untagged:
         return [kind for kind in dict.fromkeys(expected) if kind not in given]
 
     def _typos(self, tagged: Sequence[tuple[int, int]]) -> Iterator[_Candidate]:
-        """Unknown words that nothing else explains, and that are typos of a listed word."""
+        """The words that nothing else explains, and that are typos or plurals of a listed word."""
         matcher = self._matcher
         sizes = {name: len(self._rules[name].values) for name in matcher.entity_channels}
         names = {name for name, size in sizes.items() if size and (size <= _SHORT_LIST or self._cues.expects(name))}
@@ -159,13 +157,15 @@ class Untagged:
             return
         plain = Text(self._text)
         taken = Taken(self._text, (*tagged, *((match.start, match.end) for match in self._matches)))
-        unknown = [
-            plain.as_sent(start, end) for key, start, end in plain.words if key[4:] and key not in matcher.real_words
+        words = [
+            (span, key in matcher.real_words)
+            for key, start, end in plain.words
+            if key[4:] and (key not in matcher.real_words or key.endswith("s"))
+            if taken.is_free(*(span := plain.as_sent(start, end)))
         ]
-        for start, end in [span for span in unknown if taken.is_free(*span)][:MAX_TYPOS]:
+        for (start, end), is_real in words[:MAX_TYPOS]:
             for phrase in matcher.listed.misspelt(names, self._text[start:end], matcher.real_words):
-                if not matcher.is_ambiguous(phrase):
-                    yield (
-                        phrase.entity,
-                        Match(matcher.entity_channels[phrase.entity], start, end, "typo", False, [phrase]),
-                    )
+                # A real word can only be a plural, which the tagger knows whether to take.
+                if not matcher.is_ambiguous(phrase) and not (is_real and self._rules[phrase.entity].is_marked):
+                    channel = matcher.entity_channels[phrase.entity]
+                    yield phrase.entity, Match(channel, start, end, "typo", phrases=[phrase])

@@ -157,6 +157,17 @@ def test_a_typo_is_found_with_no_tagger_and_is_trusted_less():
     assert (exact.confidence, typo.value, typo.confidence) == (CONFIDENCE["list"], "italian", CONFIDENCE["typo"])
 
 
+def test_a_plural_is_found_with_no_tagger_unless_the_value_is_a_name():
+    model = Model(vocabulary=["burgers", "williams"], thing=Definition(values={"burger": [], "William": []}))
+    assert model.values("two burgers for williams") == ["burger"]
+
+
+def test_a_value_of_two_entities_goes_to_the_one_that_the_intent_has():
+    kinds = Definition(values={"album": [], "song": []})
+    model = Model({"play": ["a [song](track)"], "rate": ["this [song](work)"]}, track=kinds, work=kinds)
+    assert [model("an album", intent)[0][0] for intent in ("play", "rate")] == ["track", "work"]
+
+
 def test_a_closed_entity_keeps_only_what_is_listed(closed):
     assert closed("some [korean](cuisine) food", "find") == []
     assert closed("[itallian](cuisine)", "find") == [("cuisine", "itallian", "italian")]
@@ -211,6 +222,7 @@ def test_a_typed_span_has_its_readings_or_null():
         ("Yes, OK", "", []),
         ("send it to me or put it in the post", "", []),
         ("SEND IT TO ME", "", []),
+        ("play Singing In The Rain", "", []),
         ("OK", "Is Texas the right state?", []),
         ("OK", "I have changed your state.", []),
         ("OK, thanks", "Which state?", []),
