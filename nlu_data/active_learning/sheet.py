@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
@@ -77,10 +77,12 @@ def sample_file(
     result = SampleResult(with_entities=bool(labeller and labeller.entity_types and not reading.no_entities))
     # The other read options describe the input, and would not fit an earlier sheet.
     of_sheets = ReadOptions(no_markup=reading.no_markup, no_entities=reading.no_entities)
+    # If the input is itself partly labelled, its texts must be read as the candidates' are, with any markup.
+    of_input = replace(reading, no_markup=True, no_entities=True)
     labelled = [
         pair
         for each in options.labelled
-        for pair in _labelled_pairs(each, reading if each == path else of_sheets, options.context > 0)
+        for pair in _labelled_pairs(each, of_input if each == path else of_sheets, options.context > 0)
     ]
     source = Source.at(path, reading)
     chunks = full_chunks(rows_of(source, with_intents=False, labeller=labeller))

@@ -185,3 +185,9 @@ def test_an_earlier_sheet_is_read_without_the_inputs_options_and_its_turns_are_n
     reading = ReadOptions(text_column="said", now_column="at")
     result = sample_file(path, tmp_path / "second.csv", options, Finder(), reading=reading)
     assert [pick.row.text for pick in result.picks] == ["to Oslo"]
+
+
+def test_the_marked_rows_of_a_partly_labelled_input_are_not_picked_again(save, tmp_path):
+    path = save("in.csv", "text,intent\nfor [six](party_size),book\nto Oslo,\n")
+    result = sample_file(path, tmp_path / "sheet.csv", SampleOptions(labelled=[path]), Finder())
+    assert [pick.row.text for pick in result.picks] == ["to Oslo"]

@@ -64,3 +64,36 @@ def test_evaluate_scores_what_label_answers(tiny_model, pipeline, tmp_path):
     assert figures["bert_share"] == sum(row["used_bert"] for row in rows) / len(rows)
     assert figures["unknown_intents"] == {}
     assert {entry["intent"] for entry in rows[0]["ranking"]} == set(pipeline.manifest.intents)
+
+
+def run_command(*arguments):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def test_evaluate_scores_the_entities_that_label_writes(tiny_model, tmp_path):
+    output = run_command("label", write_unmarked("test.csv", tmp_path), "--model", tiny_model)
+    rows = [row for row in map(json.loads, output.splitlines()) if row["intent"]]
+    examples = [row for row in read_rows(DATA, with_intents=True) if row.intent]
+    marked = {(at, *span[:4]) for at, row in enumerate(examples) for span in row.entities}
+    found = {
+        (at, each["entity"], each["start"], each["end"], each["role"])
+        for at, row in enumerate(rows)
+        for each in row["predicted_entities"]
+    }
+    figures = json.loads(run_command("evaluate", DATA, "--model", tiny_model, "--json"))["entities"]
+    assert 0 < figures["f1"] == 2 * len(marked & found) / (len(marked) + len(found))
+
+
+def test_a_server_gives_label_the_same_entities_as_the_folder(tiny_model, shared_server, tmp_path):
+    def entities(*model):
+        output = run_command(
+            "label", write_unmarked("test.csv", tmp_path), "--now", "2031-05-06T23:30:00-07:00", *model
+        )
+        rows = map(json.loads, output.splitlines())
+        return [[each | {"confidence": None} for each in row["predicted_entities"]] for row in rows]
+
+    local = entities("--model", tiny_model)
+    assert json.dumps(entities("--server", shared_server.address)) == json.dumps(local)
+    assert any(str(each["value"]).startswith("2031-05") for row in local for each in row)
