@@ -35,7 +35,7 @@ def test_each_kind_of_wrong_span_is_shown_in_its_text(show, tmp_path):
         for group in groups
     }
     assert shown == {
-        "2 party_size found where the data marks nothing": [[], ["many"]],
+        "2 party_size extra": [[], ["many"]],
         "1 city missed": [["Bergen"], []],
         "1 city with the wrong edges": [["New York"], ["York"]],
         "1 city (from) taken for city (to)": [["Oslo"], ["Oslo"]],
