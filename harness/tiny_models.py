@@ -60,6 +60,7 @@ def other_recipe(encoder):
 
 def train_example(folder, example, recipe, entities=True):
     from nlu_data.corpus import read_conversations
+    from nlu_data.definitions import read_definitions
     from nlu_trainer.folder.training_data import TrainingData
     from nlu_trainer.training import train
 
@@ -67,7 +68,8 @@ def train_example(folder, example, recipe, entities=True):
     if not entities:
         example, validation = without_entities(example), without_entities(validation)
     data = TrainingData([(EXAMPLE / "train.csv", example)])
-    train(example, folder, recipe, validation, data=data)
+    definitions = read_definitions(EXAMPLE / "entities.toml") if entities else None
+    train(example, folder, recipe, validation, data=data, definitions=definitions)
     return folder
 
 
