@@ -14,7 +14,8 @@ hours. The health check writes `PREFIX:health`. An entry is laid out as follows,
     4       T, a length.
     M       The first 4 bytes of the digest of each of the last 64 turn ids, this one included. They show that an id is
             new without a read of the whole list.
-    T       An `nlu.v1.StoredTurn`: the id, the speaker, the text and the prediction that was given.
+    T       An `nlu.v1.StoredTurn`: the id, the speaker, the text and the prediction that was given, with its entities.
+            A new field needs no new format, since a reader passes over those that it does not know.
     rest    The turn's embedding in 32-bit floats, which may be empty. It was made by the network that the prediction's
             `model_version` names before its underscore.
 """
@@ -94,7 +95,7 @@ def may_repeat_an_id(request: pb.Turn, recent_ids: bytes) -> bool:
 
 
 def options_digest(request: pb.Turn) -> bytes:
-    """Stands for what shapes a turn's prediction besides its speaker and text."""
+    """Stands for what shapes a turn's prediction besides its speaker and text. A retry's `now` may well differ."""
     if not (request.context_only or request.allowed_intents):
         return _NO_DIGEST
     return _digest("\0".join([str(int(request.context_only)), *sorted(set(request.allowed_intents))]))

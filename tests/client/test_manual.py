@@ -12,7 +12,7 @@ import pytest
 
 import nlu_client
 from harness.servers import Server
-from nlu_client import AsyncClient, AsyncConversation, Client, Conversation, Prediction, Tls, Turn
+from nlu_client import AsyncClient, AsyncConversation, Client, Conversation, Entity, Prediction, Tls, Turn
 
 MANUAL = Path(__file__).parents[2] / "docs" / "sdk.md"
 ADDRESS = "localhost:50051"
@@ -45,8 +45,16 @@ def test_the_manuals_example_prints_an_intent(shared_server, pipeline, capsys, p
     assert capsys.readouterr().out.strip() in (*pipeline.manifest.intents, "out_of_scope")
 
 
+def test_the_manuals_example_of_entities_prints_what_it_says(shared_server, capsys):
+    code = examples(MANUAL.read_text())[2]
+    exec(code.replace(ADDRESS, shared_server.address), {})
+    assert capsys.readouterr().out == code.rpartition("# ")[2]
+
+
 # The example of AsyncClient itself starts its own event loop.
-@pytest.mark.parametrize("documented", [*with_calls(Client, Conversation), AsyncClient, Turn, Prediction], ids=name_of)
+@pytest.mark.parametrize(
+    "documented", [*with_calls(Client, Conversation), AsyncClient, Turn, Prediction, Entity], ids=name_of
+)
 def test_a_docstrings_example_runs(shared_server, documented):
     with Client(shared_server.address) as client:
         names = {"client": client, "conversation": client.conversation()}

@@ -9,6 +9,7 @@ import pytest
 from nlu_data.errors import DataError
 from nlu_data.turns import Refusal, count_intents
 from nlu_server.local import LocalModel
+from tests.answers import BOOKING, NOW, values_of
 from tests.integrations.manual import blocks
 from tests.server.calls import agrees, all_agree, new_id, stream, turn, turns_of
 
@@ -20,7 +21,7 @@ def model(tiny_model):
 
 def test_the_manuals_lines_label_a_lone_text_and_an_answer(example_model, capsys):
     exec("".join(blocks("python")).replace("models/restaurant", str(example_model)), {})
-    assert capsys.readouterr().out.split() == ["ask_hours", "confirm_booking"]
+    assert capsys.readouterr().out.split() == ["ask_hours", "confirm_booking", "party_size", "4"]
 
 
 @pytest.mark.parametrize("documented", [LocalModel, LocalModel.label, LocalModel.label_texts, LocalModel.conversation])
@@ -70,3 +71,14 @@ def test_lone_texts_get_a_servers_answers_and_a_bad_one_fails_alone(model, share
     assert blank == Refusal("text is blank")
     with pytest.raises(DataError, match="list of strings"):
         model.label_texts("hello")
+
+
+@pytest.mark.parametrize("now", [NOW, NOW.isoformat()], ids=["datetime", "text"])
+def test_every_call_counts_dates_from_its_now(model, now):
+    labels = [
+        model.label(BOOKING, now=now),
+        *model.label_texts([BOOKING], now=now),
+        model.conversation().say("user", BOOKING, now=now),
+        model.conversation().interim("user", BOOKING, now=now),
+    ]
+    assert list(map(values_of, labels)) == [{"party_size": 4, "day": "2027-03-10"}] * 4

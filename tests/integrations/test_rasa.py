@@ -4,6 +4,8 @@ import json
 import shutil
 import subprocess
 from contextlib import contextmanager
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -21,7 +23,7 @@ BOOKING = [
     ("user", "can I book a table for Friday"),
     ("bot", "How many people?"),
     ("user", "six"),
-    ("bot", "Shall I book a table for six, Friday?"),
+    ("bot", "Shall I book a table for 6, Friday?"),
 ]
 
 # Labels "hello" with the options of each JSON argument, and prints the intent or the complaint.
@@ -35,6 +37,28 @@ for options in map(json.loads, sys.argv[1:]):
         print(component.process(messages, DialogueStateTracker("someone", []))[0].get("intent")["name"])
     except InvalidConfigException as error:
         print(error)
+"""
+
+# Runs the text through a pipeline of the other arguments: the component's options, or else one of Rasa's components.
+IN_PIPELINE = """
+import json, sys
+from dialog_nlu import DialogNluClassifier, DialogueStateTracker, Message
+from rasa.nlu.extractors.entity_synonyms import EntitySynonymMapper
+from rasa.nlu.extractors.regex_entity_extractor import RegexEntityExtractor
+patterns = [{"name": "phrase", "pattern": "for four"}, {"name": "furniture", "pattern": "table"}]
+others = {
+    "regex": RegexEntityExtractor(RegexEntityExtractor.get_default_config(), None, None, patterns),
+    "synonyms": EntitySynonymMapper({}, None, None, {}),
+}
+for pipeline in map(json.loads, sys.argv[2:]):
+    messages = [Message({"text": sys.argv[1]})]
+    for step in pipeline:
+        if isinstance(step, dict):
+            component = DialogNluClassifier(DialogNluClassifier.get_default_config() | step)
+            messages = component.process(messages, DialogueStateTracker("someone", []))
+        else:
+            messages = others[step].process(messages)
+    print(json.dumps(messages[0].as_dict(only_output_properties=True)["entities"]))
 """
 
 
@@ -83,10 +107,48 @@ def assert_context_was(bot, user, model, turns):
     assert ranking == pytest.approx(dict(label.ranking), rel=1e-3, abs=0)
 
 
-def test_slots_still_fill_from_an_entity_and_from_an_intent(bot, user):
+def run_in_rasa(script, arguments, home, **variables):
+    command = [BIN / "python", "-B", "-c", script, *arguments]
+    environment = rasa_environment(home, **variables)
+    return subprocess.check_output(command, cwd=COMPONENT.parent, env=environment, text=True).splitlines()
+
+
+def entities_from(pipelines, text, server, home, **variables):
+    address = {"NLU_URL": f"http://{LOOPBACK}:{server.http_port}", "NLU_TOKEN": TOKEN}
+    lines = run_in_rasa(IN_PIPELINE, [text, *map(json.dumps, pipelines)], home, **address, **variables)
+    return list(map(json.loads, lines))
+
+
+def test_slots_fill_from_the_servers_entities_and_from_rasas_own(bot, user):
     start_booking(bot, user)
     slots = bot.tracker(user)["slots"]
-    assert (slots["day"], slots["party_size"]) == ("Friday", "six")
+    assert (slots["day"], slots["party_size"]) == ("Friday", 6)
+    [entity] = bot.last_parse(user)["entities"]
+    assert 0.5 < entity.pop("confidence_entity") <= 1
+    span = {"entity": "party_size", "start": 0, "end": 3, "text": "six"}
+    assert entity == {**span, "value": 6, "alternatives": [], "extractor": "DialogNluClassifier"}
+
+
+def test_of_two_spans_that_overlap_the_earlier_extractors_is_kept(server, tmp_path):
+    text = "🎉 book a table for four tomorrow"
+    pipelines = [["regex", {}], [{}, "regex"], [{}, "synonyms", "regex"], [{}, {}]]
+    found = entities_from(pipelines, text, server, tmp_path)
+    assert [[(each["entity"], text[each["start"] : each["end"]]) for each in entities] for entities in found] == [
+        [("phrase", "for four"), ("furniture", "table"), ("day", "tomorrow")],
+        *[[("party_size", "four"), ("day", "tomorrow"), ("furniture", "table")]] * 2,
+        [("party_size", "four"), ("day", "tomorrow")],
+    ]
+
+
+def test_dates_count_from_rasas_clock_in_the_given_time_zone_or_else_the_machines(server, tmp_path):
+    def tomorrows():
+        return [str(datetime.now(ZoneInfo(zone)).date() + timedelta(days=1)) for zone in zones]
+
+    zones = ["Pacific/Kiritimati", "Pacific/Pago_Pago"]
+    before = tomorrows()
+    found = entities_from([[{"timezone": zones[0]}], [{}]], "a table for tomorrow", server, tmp_path, TZ=zones[1])
+    for [entity], *either in zip(found, before, tomorrows(), strict=True):
+        assert entity["value"] in either
 
 
 def test_a_retrieval_intent_still_answers(bot, user):
@@ -175,8 +237,7 @@ def test_the_options_reach_a_server_over_mutual_tls_and_a_misspelt_one_is_named(
         ({"user_speaker": "bot"}, "nlu_fallback"),
         ({"out_of_scope_intent": "off_topic", "text": "how do volcanoes form"}, "off_topic"),
         ({"timout": 1}, "DialogNluClassifier has no option timout."),
+        ({"timezone": "Oslo"}, "'Oslo' is not an IANA time zone, such as Europe/Oslo."),
     ]
     arguments = [json.dumps({"url": url, **tls, **options}, default=str) for options, _ in cases]
-    command = [BIN / "python", "-B", "-c", WITH_OPTIONS, *arguments]
-    output = subprocess.check_output(command, cwd=COMPONENT.parent, env=rasa_environment(tmp_path), text=True)
-    assert output.splitlines() == [wanted for _, wanted in cases]
+    assert run_in_rasa(WITH_OPTIONS, arguments, tmp_path) == [wanted for _, wanted in cases]

@@ -28,10 +28,14 @@ def objects(text):
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_the_curl_lines_get_the_answers_that_the_manual_shows(shared_server):
-    turns, batch = (list(objects(run(block, shared_server))) for block in blocks("sh", "curl"))
+    turns, [booking], batch = (list(objects(run(block, shared_server))) for block in blocks("sh", "curl"))
     shown, answer = json.loads(blocks("json")[0])["prediction"], turns[1]["prediction"]
     assert {name: type(value) for name, value in answer.items()} == {name: type(value) for name, value in shown.items()}
     assert (answer["turn_number"], answer["turn_id"]) == (shown["turn_number"], shown["turn_id"])
+    unsure = {"confidence": None}
+    assert [each | unsure for each in booking["prediction"]["entities"]] == [
+        each | unsure for each in json.loads(blocks("json")[1])
+    ]
     assert len(batch[0]["texts"][0]["prediction"]["ranking"]) == 3
     assert [bool(result["prediction"]["intent"]) for result in batch[0]["runs"][0]["turns"]] == [False, True]
 

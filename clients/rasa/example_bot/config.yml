@@ -5,6 +5,7 @@ language: en
 pipeline:
   - name: WhitespaceTokenizer
   - name: CountVectorsFeaturizer
+  # It comes first, so a weekday keeps its name. The server's `day` would be a date.
   - name: RegexEntityExtractor
   - name: dialog_nlu.DialogNluClassifier
     url: http://localhost:8080

@@ -22,7 +22,12 @@ intents:
   - thanks
 
 entities:
+  - booking_ref
   - day
+  - diet
+  - name
+  - party_size
+  - time
 
 slots:
   day:
@@ -33,11 +38,10 @@ slots:
       - type: from_entity
         entity: day
   party_size:
-    type: text
-    influence_conversation: false
+    type: any
     mappings:
-      - type: from_text
-        intent: give_party_size
+      - type: from_entity
+        entity: party_size
 
 forms:
   booking_form:

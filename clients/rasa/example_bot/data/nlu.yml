@@ -1,6 +1,6 @@
 version: "3.1"
 
-# The server knows the intents. Rasa needs examples only for its entities and its response selector.
+# The server knows the intents and entities. Rasa needs examples only for its own extractor and its response selector.
 nlu:
   - intent: book_table
     examples: |
