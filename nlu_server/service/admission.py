@@ -13,6 +13,8 @@ from nlu_server.stores import KEPT_TURNS
 # Leaves room in the API's 32 bits for the number that comes next.
 _MAX_TURN_NUMBER = 2**31 - 1
 _BYTES_PER_UNIT = 16 * 1024
+# A text that is nothing but entities has an answer about this many times its size.
+_ENTITY_GROWTH = 64
 
 
 def conversation_id_problem(conversation_id: str, limits: Limits) -> str | None:
@@ -84,6 +86,11 @@ def largest_request(limits: Limits) -> int:
 def queue_cost(request: pb.Turn | pb.LabelBatchRequest, turns: int = 1) -> int:
     """How much of a queue a request takes, in turns. A large one takes more, so that a queue's limit bounds memory."""
     return turns + request.ByteSize() // _BYTES_PER_UNIT
+
+
+def read_ahead_cost(request: pb.Turn, finds_entities: bool) -> int:
+    """As `queue_cost`, for a turn whose answer may have to wait for its client to read it."""
+    return 1 + request.ByteSize() * (_ENTITY_GROWTH if finds_entities else 1) // _BYTES_PER_UNIT
 
 
 class Queue:

@@ -18,7 +18,7 @@ from nlu_server.conversations.sequencer import Outcome, Sequencer
 from nlu_server.inference.label_batch import BatchCall
 from nlu_server.inference.reloader import ModelReloader
 from nlu_server.messages import Answer, RefusedError, parse_now, refuse_if_invalid
-from nlu_server.service.admission import Queue, admit, conversation_id_problem, count_batch, queue_cost
+from nlu_server.service.admission import Queue, admit, conversation_id_problem, count_batch, queue_cost, read_ahead_cost
 from nlu_server.service.streams import TurnStream, Write
 from nlu_server.settings import Settings
 
@@ -61,7 +61,7 @@ class Service:
         if len(self._streams) >= self._limits.max_streams:
             message = f"{len(self._streams)} streams are open, and max_streams is {self._limits.max_streams}"
             raise RefusedError(pb.ERROR_REASON_OVERLOADED, message)
-        stream = TurnStream(requests, partial(self._submit, in_order=True))
+        stream = TurnStream(requests, partial(self._submit, in_order=True), self._read_ahead_cost)
         self._streams.add(stream)
         if self._draining:
             stream.stop_reading()
@@ -89,7 +89,6 @@ class Service:
 
     async def label_batch(self, request: pb.LabelBatchRequest) -> pb.LabelBatchResponse:
         arrival, turns = time.perf_counter(), count_batch(request, self._limits)
-        # Settled here, since a request that failed later would take with it the others that share the model's batch.
         now = parse_now(request.now) if request.now else datetime.now(UTC).astimezone(self._timezone)
         cost = queue_cost(request, turns or 1)
         self._batch.queue.enter(cost)
@@ -129,6 +128,9 @@ class Service:
             stream.stop_reading()
         while self._streams or any(traffic.queue.depth for traffic in (self._committed, self._interim, self._batch)):
             await asyncio.sleep(0.01)
+
+    def _read_ahead_cost(self, request: pb.Turn) -> int:
+        return read_ahead_cost(request, bool(self._models.current.pipeline.entity_types))
 
     def _submit(self, request: pb.Turn, reply: Callable[[Answer], None], in_order: bool = False) -> None:
         """With `in_order`, as on a stream, even a refusal waits for the answers to the committed turns before it."""

@@ -7,20 +7,21 @@ from functools import partial
 
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_server.messages import Answer
-from nlu_server.service.admission import queue_cost
 
 # With this many turns read and not written back, reading stops: that is all a client that never reads can cost.
 READ_AHEAD = 512
 
 Submit = Callable[[pb.Turn, Callable[[Answer], None]], None]
+Cost = Callable[[pb.Turn], int]
 Write = Callable[[Answer], Awaitable[None]]
 
 
 class TurnStream:
     """Starts reading at once. A request that is an error, having failed to parse, is its own answer."""
 
-    def __init__(self, requests: AsyncIterator[pb.Turn | pb.TurnError], submit: Submit) -> None:
+    def __init__(self, requests: AsyncIterator[pb.Turn | pb.TurnError], submit: Submit, cost: Cost) -> None:
         self._submit = submit
+        self._cost = cost
         self._unwritten = 0
         self._ready: deque[tuple[Answer, int]] = deque()
         self._changed = asyncio.Event()
@@ -50,7 +51,7 @@ class TurnStream:
 
     async def _read(self, requests: AsyncIterator[pb.Turn | pb.TurnError]) -> None:
         async for request in requests:
-            cost = queue_cost(request) if isinstance(request, pb.Turn) else 1
+            cost = self._cost(request) if isinstance(request, pb.Turn) else 1
             self._unwritten += cost
             if isinstance(request, pb.TurnError):
                 self._release(cost, request)

@@ -11,7 +11,8 @@ from google.protobuf.json_format import MessageToDict
 
 from harness.servers import PATIENCE
 from nlu_cli.main import main
-from nlu_client import Prediction
+from nlu_client import Client, Prediction
+from nlu_client.records import MAX_BATCH_ENTITIES
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.entities import Entity
 from nlu_data.turns import Label, Run, Turn
@@ -23,6 +24,7 @@ from tests.web.calls import post
 
 # The zones that are furthest apart, whose dates always differ.
 EAST, WEST = "Pacific/Kiritimati", "Pacific/Pago_Pago"
+CROWDED = "AB123456 " * 1111
 
 
 def values(prediction):
@@ -180,6 +182,22 @@ def test_a_replayed_turn_keeps_its_first_values_on_a_replica_with_another_model_
         assert say(server, turn(name, BOOKING, 1, turn_id="t1")) == first
         assert [kept.prediction for kept in stored(server, name).turns] == [first]
     assert not say(replica, turn(name, BOOKING, 2, now=NOW.isoformat())).entities
+
+
+def test_a_turn_that_is_full_of_entities_is_answered_stored_and_replayed_whole(shared_server):
+    request = turn(new_id(), CROWDED, 1)
+    [answer] = stream(shared_server, [request])
+    assert [(each.start, each.text) for each in answer.entities] == [(at, "AB123456") for at in range(0, 9999, 9)]
+    assert say(shared_server, request) == stored(shared_server, request.conversation_id).turns[0].prediction == answer
+
+
+def test_a_batch_stops_at_its_limit_of_entities_which_the_sdk_never_reaches(shared_server):
+    fit = MAX_BATCH_ENTITIES // CROWDED.count("AB") + 1
+    results = batch(shared_server, texts=[CROWDED] * 1000).texts
+    assert [result.HasField("prediction") for result in results] == [True] * fit + [False] * (1000 - fit)
+    assert "limit of 50000 entities" in results[-1].error.message
+    with Client(shared_server.address) as client:
+        assert {len(result.entities) for result in client.label_texts([CROWDED] * (fit + 1))} == {1111}
 
 
 def test_no_log_error_or_metric_holds_an_entitys_text_or_value(start_server, tiny_model):

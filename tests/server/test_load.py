@@ -127,13 +127,17 @@ async def test_a_turn_refused_at_once_is_still_answered_in_its_conversations_ord
     assert [(reason(answer), answer.turn_number) for answer in answers] == [(None, 1), ("invalid", 0), (None, 2)]
 
 
-@pytest.mark.parametrize(("conversation_id", "most"), [("c", READ_AHEAD), ("c" * 2**20, 10)], ids=["small", "huge"])
-async def test_a_client_that_never_reads_is_read_only_so_far_and_stalls_no_one(held, conversation_id, most):
+@pytest.mark.parametrize(
+    ("flood", "most"),
+    [(turn("c"), READ_AHEAD), (turn("c" * 2**20), 10), (turn("c", "vegan " * 1600), 20)],
+    ids=["small", "huge", "full of entities"],
+)
+async def test_a_client_that_never_reads_is_read_only_so_far_and_stalls_no_one(held, flood, most):
     service, read = held[0], itertools.count()
 
     async def requests():
         while next(read) < 5000:
-            yield turn(conversation_id)
+            yield flood
 
     stuck = asyncio.create_task(service.stream_turns(requests(), lambda answer: asyncio.Event().wait()))
     await asyncio.sleep(0)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nlu_client.errors import ClientError, InvalidError, from_turn_error
-from nlu_client.records import MAX_PAYLOAD_BYTES, ModelInfo, Moment, Prediction, Turn, encode_now
+from nlu_client.records import MAX_BATCH_ENTITIES, MAX_PAYLOAD_BYTES, ModelInfo, Moment, Prediction, Turn, encode_now
 from nlu_client.v1 import nlu_pb2 as pb
 
 # The most that a turn adds to a request beyond its own size: a tag and a length for it, and for a run around it.
@@ -50,6 +50,7 @@ class Piece:
         self.request = pb.LabelBatchRequest(ranking_size=ranking_size, now=now)
         self.turns = 0
         self._bytes = 0
+        self._most_entities = 0
         self._info = info
         self._parts: list[_Part] = []
 
@@ -61,13 +62,16 @@ class Piece:
         for position in range(len(run.results), len(run.turns)):
             try:
                 adding = [*(() if messages else context), run.turns[position].encode()]
-                if not self._reserve(adding):
+                if self._most_entities >= MAX_BATCH_ENTITIES or not self._reserve(adding):
                     break
             except InvalidError as error:
                 part.refusals.append(error)
             else:
                 part.refusals.append(None)
                 messages += adding
+                if self._info.entities:
+                    # Each takes a character at least.
+                    self._most_entities += len(run.turns[position].text)
         self._parts.append(part)
         if messages:
             self.request.runs.add(turns=messages)

@@ -14,6 +14,8 @@ OUT_OF_SCOPE = "out_of_scope"
 
 # gRPC's default limit of 4 MiB, less room for the fields around the turns. A larger message would end the whole call.
 MAX_PAYLOAD_BYTES = 4 * 1024 * 1024 - 4096
+# Once the answer to a batch holds this many entities, the server refuses its other turns.
+MAX_BATCH_ENTITIES = 50_000
 # An error echoes no more of an id, so the refusal of a longer one could not be matched to its turn.
 LONGEST_ID = 100_000
 # Past this a float cannot hold every whole number.

@@ -505,7 +505,9 @@ Global___Run: _TypeAlias = Run  # noqa: Y015
 
 @_typing.final
 class LabelBatchRequest(_message.Message):
-    """Texts and runs to label. Together they hold at most `Limits.max_batch_turns` turns."""
+    """Texts and runs to label. Together they hold at most `Limits.max_batch_turns` turns. Once the answer holds 50,000
+    entities, the remaining turns are refused as invalid, which cannot happen with up to 50,000 characters of text.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
