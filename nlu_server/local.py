@@ -1,10 +1,12 @@
 """A model in your own process, for programs that need no server."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 
 from nlu_data.errors import DataError
 from nlu_data.labelling.dialogue import Dialogue
+from nlu_data.moments import parse_moment
 from nlu_data.turns import Label, Refusal, Run, Turn
 from nlu_server.pipeline import RANKING_SIZE, Pipeline
 
@@ -36,26 +38,33 @@ class LocalModel:
         self._pipeline.warm_up()
         self._ranking_size = ranking_size
 
-    def label(self, text: str) -> Label:
+    def label(self, text: str, *, now: datetime | str | None = None) -> Label:
         """Label one utterance that stands alone.
+
+        Args:
+            text: What was said.
+            now: When it was said, in the speaker's time zone, as a datetime or RFC 3339 text. Relative dates count from
+                it. The default is this machine's clock.
 
         Returns:
             A label with `intent`, `confidence`, `ranking` (pairs of intent and confidence), `scope_score`, `used_bert`,
-            `truncated` and `unknown_speaker`, which mean what they do in `nlu_client.Prediction`.
+            `truncated`, `unknown_speaker` and `entities`, which mean what they do in `nlu_client.Prediction`.
 
         Raises:
-            nlu_data.errors.DataError: The text is blank or past a limit.
+            nlu_data.errors.DataError: The text is blank or past a limit, or `now` is malformed.
 
         Example:
             ```python
             label = model.label("when do you open?")
-            print(label.intent, label.confidence)
+            print(label.intent, label.confidence, label.entities)
             ```
         """
-        return self.conversation().say("", text)
+        return self.conversation().say("", text, now=now)
 
-    def label_texts(self, texts: Iterable[str]) -> list[Label | Refusal]:
+    def label_texts(self, texts: Iterable[str], *, now: datetime | str | None = None) -> list[Label | Refusal]:
         """Label many utterances that stand alone. They run in batches, which is faster than calling `label` for each.
+
+        They all have the one `now`, which is as for `label`.
 
         Returns:
             A label for each text, in order. An invalid text has a `Refusal`, with a `message`, in its place.
@@ -71,17 +80,18 @@ class LocalModel:
         """
         if isinstance(texts, str):
             raise DataError("texts must be a list of strings: for one string, call `label`")
-        answers = self._pipeline.label_runs([Run([Turn(text=text)]) for text in texts], self._ranking_size)
-        return [label for [label] in answers]
+        moment = parse_moment(now) if now else datetime.now().astimezone()
+        runs = [Run([Turn(text=text, now=moment)]) for text in texts]
+        return [label for [label] in self._pipeline.label_runs(runs, self._ranking_size)]
 
     def conversation(self) -> Dialogue:
         """Start a conversation, which keeps as many turns as the model reads.
 
         Returns:
             An object with two calls. `say(speaker, text)` labels a turn and keeps it as context, and
-            `interim(speaker, text)` labels a partial transcript and keeps nothing. Both take `allowed_intents`, and
-            `say` takes `context_only`, as in `nlu_client.Conversation`. An invalid turn raises `DataError`, and is not
-            kept.
+            `interim(speaker, text)` labels a partial transcript and keeps nothing. Both take `allowed_intents` and
+            `now`, and `say` takes `context_only`, as in `nlu_client.Conversation`. An invalid turn raises `DataError`,
+            and is not kept.
 
         Example:
             ```python

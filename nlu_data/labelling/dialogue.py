@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from nlu_data.errors import DataError
+from nlu_data.moments import parse_moment
 from nlu_data.turns import Label, Labeller, Refusal, Run, Turn
 
 
@@ -38,7 +39,7 @@ class Dialogue:
         *,
         context_only: bool = False,
         allowed_intents: Sequence[str] = (),
-        now: datetime | None = None,
+        now: datetime | str | None = None,
     ) -> Label:
         """Label a turn, and keep it as context for later ones.
 
@@ -47,7 +48,8 @@ class Dialogue:
             text: What they said.
             context_only: Keep the turn as context without predicting its intent.
             allowed_intents: If it is not empty, the only intents that may be predicted, besides out of scope.
-            now: When they spoke, in their time zone. Relative dates count from it, or else from the local clock.
+            now: When they spoke, in their time zone, as a datetime or RFC 3339 text. Relative dates count from it, or
+                else from the local clock.
 
         Raises:
             DataError: The text is blank or over a limit, or an allowed intent is unknown. The turn is not kept.
@@ -58,14 +60,16 @@ class Dialogue:
             >>> dialogue.say("user", "A table for two, please").intent is not None
             True
         """
-        turn = Turn(text=text, speaker=speaker, context_only=context_only, allowed_intents=allowed_intents, now=now)
+        turn = Turn(
+            text=text, speaker=speaker, context_only=context_only, allowed_intents=allowed_intents, now=_moment(now)
+        )
         with self._lock:
             label = self._label(turn)
             self._history = [*self._history, turn][-self._labeller.window :]
         return label
 
     def interim(
-        self, speaker: str, text: str, *, allowed_intents: Sequence[str] = (), now: datetime | None = None
+        self, speaker: str, text: str, *, allowed_intents: Sequence[str] = (), now: datetime | str | None = None
     ) -> Label:
         """Label a partial transcript in the context so far, without keeping it.
 
@@ -78,10 +82,16 @@ class Dialogue:
             >>> final = dialogue.say("user", "A table for two, please")
         """
         with self._lock:
-            return self._label(Turn(text=text, speaker=speaker, allowed_intents=allowed_intents, interim=True, now=now))
+            return self._label(
+                Turn(text=text, speaker=speaker, allowed_intents=allowed_intents, interim=True, now=_moment(now))
+            )
 
     def _label(self, turn: Turn) -> Label:
         [[label]] = self._labeller.label_runs([Run([turn], self._history)], self._ranking_size)
         if isinstance(label, Refusal):
             raise DataError(label.message)
         return label
+
+
+def _moment(now: datetime | str | None) -> datetime | None:
+    return parse_moment(now) if now else None
