@@ -9,22 +9,23 @@ import pytest
 from click.testing import CliRunner
 from google.protobuf.json_format import MessageToDict
 
+import nlu_client
 from harness.servers import PATIENCE
 from nlu_cli.main import main
-from nlu_client import Client, Prediction
-from nlu_client.records import MAX_BATCH_ENTITIES
+from nlu_client import ModelInfo, Prediction
+from nlu_client.batch import Batch
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.entities import Entity
 from nlu_data.turns import Label, Run, Turn
+from nlu_server.inference.label_batch import BatchCall, label_batches
 from nlu_server.messages import prediction_of
 from nlu_server.web.bodies import write_json
 from tests.answers import BOOKING, NEXT_MONTH, NOW, assert_same_entities, values_of
-from tests.server.calls import new_id, reason, say, stored, stream, turn
+from tests.server.calls import all_agree, new_id, offline, reason, say, stored, stream, turn, turns_of
 from tests.web.calls import post
 
 # The zones that are furthest apart, whose dates always differ.
 EAST, WEST = "Pacific/Kiritimati", "Pacific/Pago_Pago"
-CROWDED = "AB123456 " * 1111
 
 
 def values(prediction):
@@ -70,9 +71,9 @@ async def test_a_value_reaches_the_sdk_and_json_as_it_was(value):
     "before", ["", "👩‍👩‍👧 🎉 ", "cafe\u0301 Zoe\u0308 ", "  İ ﬁ\t\u00a0"], ids=["plain", "emoji", "marks", "folded"]
 )
 def test_every_call_gives_the_pipelines_entities_at_their_code_points(shared_server, tiny, before):
-    text, name = f"{before}{BOOKING}, reference AB123456", new_id()
+    text, name = f"{before}{BOOKING}", new_id()
     [[label]] = tiny.label_runs([Run([Turn(text=text, speaker="user", now=NOW)])])
-    assert text.index("AB123456") in [entity.start for entity in label.entities]
+    assert text.index("tomorrow") in [entity.start for entity in label.entities]
     assert all(text[entity.start : entity.end] == entity.text for entity in label.entities)
 
     def request(conversation_id, **fields):
@@ -184,33 +185,50 @@ def test_a_replayed_turn_keeps_its_first_values_on_a_replica_with_another_model_
     assert not say(replica, turn(name, BOOKING, 2, now=NOW.isoformat())).entities
 
 
-def test_a_turn_that_is_full_of_entities_is_answered_stored_and_replayed_whole(shared_server):
-    request = turn(new_id(), CROWDED, 1)
+def test_a_long_turn_with_hundreds_of_entities_is_answered_stored_and_replayed_whole(shared_server):
+    text = f"🎉 {BOOKING}. " * 294
+    request = turn(new_id(), text, 1)
     [answer] = stream(shared_server, [request])
-    assert [(each.start, each.text) for each in answer.entities] == [(at, "AB123456") for at in range(0, 9999, 9)]
+    assert len(answer.entities) > 500 and answer.entities[-1].end > 9900
+    assert all(text[each.start : each.end] == each.text for each in answer.entities)
     assert say(shared_server, request) == stored(shared_server, request.conversation_id).turns[0].prediction == answer
 
 
-def test_a_batch_stops_at_its_limit_of_entities_which_the_sdk_never_reaches(shared_server):
-    fit = MAX_BATCH_ENTITIES // CROWDED.count("AB") + 1
-    results = batch(shared_server, texts=[CROWDED] * 1000).texts
-    assert [result.HasField("prediction") for result in results] == [True] * fit + [False] * (1000 - fit)
-    assert "limit of 50000 entities" in results[-1].error.message
-    with Client(shared_server.address) as client:
-        assert {len(result.entities) for result in client.label_texts([CROWDED] * (fit + 1))} == {1111}
+def test_a_batch_stops_at_its_limit_of_entities_which_the_sdk_never_reaches(tiny, shared_server, monkeypatch):
+    def answer(*requests):
+        return label_batches(tiny, [BatchCall(request, NOW) for request in requests])
+
+    for module in ("nlu_server.inference.label_batch", "nlu_client.batch"):
+        monkeypatch.setattr(f"{module}.MAX_BATCH_ENTITIES", 5)
+    full, beside = answer(pb.LabelBatchRequest(texts=[BOOKING] * 5), pb.LabelBatchRequest(texts=[BOOKING]))
+    assert [len(result.prediction.entities) for result in (*full.texts, *beside.texts)] == [2, 2, 2, 0, 0, 2]
+    assert "entities: send the rest in another batch" in full.texts[3].error.message
+
+    split = Batch([[nlu_client.Turn("user", BOOKING)]] * 5, 1, NOW)
+    info = ModelInfo.decode(shared_server.stub.GetModelInfo(pb.GetModelInfoRequest(), timeout=PATIENCE))
+    while piece := split.next_piece(info):
+        piece.record(*answer(piece.request))
+    assert [len(prediction.entities) for [prediction] in split.results] == [2] * 5
+
+
+def test_a_run_that_is_labelled_in_parts_keeps_its_context(tiny, long_talk, monkeypatch):
+    monkeypatch.setattr("nlu_server.inference.label_batch._CHARACTERS_AT_ONCE", 50)
+    turns = turns_of("", long_talk)
+    [response] = label_batches(tiny, [BatchCall(pb.LabelBatchRequest(runs=[pb.Run(turns=turns)]), NOW)])
+    assert all_agree([result.prediction for result in response.runs[0].turns], offline(tiny, turns))
 
 
 def test_no_log_error_or_metric_holds_an_entitys_text_or_value(start_server, tiny_model):
     server = start_server(tiny_model, http_port=0)
-    text, now = f"{BOOKING}, reference ZQ741852", "2041-03-09T18:30:00Z"
+    text, now = f"{BOOKING} under Haddad", "2041-03-09T18:30:00Z"
     found = values(say(server, turn("c", text, 1, now=now)))
-    assert (found["booking_ref"], found["day"]) == ("ZQ741852", "2041-03-10")
+    assert (found["name"], found["day"]) == ("Haddad", "2041-03-10")
     batch(server, texts=[text], now=now)
     refusals = [
         say(server, turn("c", f"{text}!", 1, now=now)).message,
-        say(server, turn("c", text, now="ZQ741852")).message,
-        post(server, "LabelTurn", {"turn": {"text": text, "now": ["ZQ741852"]}}).body["error"]["message"],
+        say(server, turn("c", text, now="Haddad")).message,
+        post(server, "LabelTurn", {"turn": {"text": text, "now": ["Haddad"]}}).body["error"]["message"],
     ]
     everything = "\n".join([*refusals, server.metrics()])
     server.stop()
-    assert [secret for secret in ("ZQ741852", "2041-03", "tomorrow") if secret in everything + server.output] == []
+    assert [secret for secret in ("Haddad", "2041-03", "tomorrow") if secret in everything + server.output] == []
