@@ -11,7 +11,7 @@ from nlu_server import remote
 from nlu_server.limits import Limits
 from nlu_server.pipeline import Pipeline
 from nlu_server.remote import RemoteLabeller
-from tests.answers import assert_same_answers
+from tests.answers import assert_same_answers, assert_same_entities
 from tests.client.dialogue import ANSWER, QUESTION, script
 
 
@@ -55,7 +55,9 @@ def assert_same_labels(got, wanted):
             assert label == expected
         else:
             assert dict(label.ranking) == pytest.approx(dict(expected.ranking), abs=1e-3)
-            assert label._replace(ranking=None) == pytest.approx(expected._replace(ranking=None), abs=1e-3)
+            assert_same_entities(label.entities, expected.entities)
+            flat = {"ranking": None, "entities": None}
+            assert label._replace(**flat) == pytest.approx(expected._replace(**flat), abs=1e-3)
 
 
 @pytest.mark.parametrize("ranking_size", [0, 100])

@@ -77,7 +77,9 @@ def test_allowed_intents_narrow_the_choice(shared_server):
     free = say(shared_server, turn(new_id(), "I would like to book a table"))
     second = free.ranking[1]
     narrowed = say(shared_server, turn(new_id(), "I would like to book a table", allowed_intents=[second.intent]))
-    assert (narrowed.intent, narrowed.confidence) == (second.intent, pytest.approx(second.confidence, abs=1e-3))
+    in_scope = free.confidence / free.ranking[0].confidence
+    assert narrowed.intent == second.intent
+    assert narrowed.confidence == pytest.approx(in_scope * second.confidence, abs=1e-3)
 
 
 @pytest.mark.parametrize("text", ["👍", "हाँ ठीक है", "好的谢谢", "\0", "[SEP]", "word " * 1999])
