@@ -3,6 +3,8 @@
 With `n` classes, tag 0 is outside any span, tag `1 + c` begins a span of class `c`, and tag `1 + n + c` continues one.
 """
 
+from collections.abc import Container
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,12 +23,18 @@ class TokenSpan(NamedTuple):
     probability: float
 
 
-def decode(log_probabilities: Array, inside_word: Array) -> tuple[list[TokenSpan], float]:
-    """Return the likeliest valid spans, and the probability of the least sure tag of all."""
+def decode(log_probabilities: Array, inside_word: Array, repeated: Container[int]) -> tuple[list[TokenSpan], float]:
+    """Return the likeliest valid spans, and the probability of the least sure tag of all.
+
+    Only the `repeated` classes may have two spans side by side. Those of any other are joined.
+    """
     classes = log_probabilities.shape[1] // 2
     tags: list[int] = log_probabilities.argmax(axis=1).tolist()
     if not _is_valid(tags, inside_word.tolist(), classes):
         tags = _viterbi(log_probabilities, inside_word, classes)
+    for at, (before, tag) in enumerate(pairwise(tags), start=1):
+        if OUTSIDE < tag <= classes and before in (tag, tag + classes) and tag - 1 not in repeated:
+            tags[at] += classes
     chances: list[float] = np.exp(log_probabilities[np.arange(len(tags)), tags]).tolist()
     spans = []
     for first, tag in enumerate(tags):

@@ -46,6 +46,8 @@ class EntityExtractor:
         self._encoders = encoders
         self._backend = backend
         self._featurizer = Featurizer(encoders.tokenizers[manifest.all_encoders[-1].tokenizer], resolver)
+        classes, repeated = (manifest.tagging.classes, manifest.tagging.repeated) if manifest.tagging else ((), ())
+        self._repeated = {number for number, (entity, _) in enumerate(classes) if entity in repeated}
 
     def extract_first(self, windows: Sequence[Window], probabilities: Array) -> list[list[Entity] | None]:
         """The first pass's entities, or None where a cascade's first tagger is not sure enough to answer alone."""
@@ -117,7 +119,7 @@ class EntityExtractor:
         tagging = self._manifest.tagging
         assert tagging
         real = [at for at, (start, end) in enumerate(text.offsets) if start < end]
-        found, certainty = decode(log_probabilities[real], text.inside_word[real])
+        found, certainty = decode(log_probabilities[real], text.inside_word[real], self._repeated)
         spans = []
         for first, last, number, probability in found:
             confidence = chance(tagging.confidence, [log_odds(probability)]) if tagging.confidence else probability

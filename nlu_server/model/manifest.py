@@ -82,6 +82,8 @@ class Tagging(_Record):
 
     # Each entity with each of its roles, in the order of the tags.
     classes: tuple[tuple[str, str], ...]
+    # The entities that the data has twice in a row. Of any other, two spans side by side are parts of one.
+    repeated: tuple[str, ...] = ()
     # Whether a second tagger reads BERT's token states, for the turns on which BERT runs.
     reads_bert: bool
     # In a cascade, a turn takes the second pass if the first tagger gives any of its tags a lower probability.

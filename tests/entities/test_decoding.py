@@ -34,15 +34,21 @@ def test_decoding_finds_the_likeliest_of_all_valid_taggings(later_inside, seed):
     every = product(range(2 * CLASSES + 1), repeat=len(inside_word))
     valid = [tags for tags in every if spans_of(tags, inside_word) is not None]
     best = max(valid, key=lambda tags: scores[range(len(tags)), tags].sum())
-    spans, certainty = decode(scores, np.array(inside_word))
+    spans, certainty = decode(scores, np.array(inside_word), range(CLASSES))
     assert [list(span[:3]) for span in spans] == spans_of(best, inside_word)
     assert certainty == pytest.approx(np.exp(scores[range(len(best)), best].min()))
 
 
 def test_a_span_is_in_doubt_if_it_may_go_on():
-    [span], _ = decode(np.log([[0.01, 0.98, 0.01], [0.59, 0.01, 0.4]]), np.array([False, False]))
+    [span], _ = decode(np.log([[0.01, 0.98, 0.01], [0.59, 0.01, 0.4]]), np.array([False, False]), ())
     assert span == (0, 1, 0, pytest.approx(0.6))
 
 
+def test_spans_side_by_side_are_joined_unless_their_class_is_enumerated():
+    scores, inside_word = np.log([[0.1, 0.6, 0.3]] * 3), np.zeros(3, bool)
+    assert [span[:2] for span in decode(scores, inside_word, ())[0]] == [(0, 3)]
+    assert [span[:2] for span in decode(scores, inside_word, (0,))[0]] == [(0, 1), (1, 2), (2, 3)]
+
+
 def test_a_text_without_tokens_has_no_spans():
-    assert decode(np.empty((0, 3)), np.empty(0, bool)) == ([], 1.0)
+    assert decode(np.empty((0, 3)), np.empty(0, bool), ()) == ([], 1.0)

@@ -46,6 +46,10 @@ def _uncalibrated_manifest(network: Network, setup: TrainingSetup) -> Manifest:
     if network.fusion:
         bert = encoders[BERT_GRAPH]
         cascade = Cascade(encoder=bert, calibration=Calibration())
+    tagging = None
+    if network.tagger:
+        classes, repeated = label_space.entity_classes, label_space.repeated_entities
+        tagging = Tagging(classes=classes, repeated=repeated, reads_bert=bool(network.bert_tagger))
     return Manifest(
         model_version="unsaved",
         intents=label_space.intents,
@@ -59,7 +63,7 @@ def _uncalibrated_manifest(network: Network, setup: TrainingSetup) -> Manifest:
         looks_ahead=head.kind == "seq2seq" and head.window > 1,
         short_reply_intents=label_space.short_reply_intents,
         entity_types=setup.entities.rules.types if setup.entities else {},
-        tagging=network.tagger and Tagging(classes=label_space.entity_classes, reads_bert=bool(network.bert_tagger)),
+        tagging=tagging,
         lexicon=tuple(setup.lexicon),
     )
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from nlu_data.errors import DataError
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, count_intents
@@ -13,6 +14,7 @@ from nlu_trainer.data.made_up import bare_words, set_phrases
 _MAX_ROLES = 32
 # A name in fewer conversations than this share is a person, not a role.
 _ROLE_SHARE = 0.1
+_REPEATED_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class LabelSpace:
     short_reply_intents: tuple[str, ...]
     # Each marked entity, with each of its roles.
     entity_classes: tuple[tuple[str, str], ...]
+    repeated_entities: tuple[str, ...]
 
     @classmethod
     def of(
@@ -53,7 +56,8 @@ class LabelSpace:
         labelled = {speaker_key(turn.speaker) for turns in conversations for turn in turns if turn.intent}
         has_context = any(turn.intent for turns in conversations for turn in turns[1:])
         context_only = tuple(role for role in roles if role not in labelled)
-        return cls(intents, roles, context_only, has_context, _find_short_replies(conversations, intents), classes)
+        short_replies = _find_short_replies(conversations, intents)
+        return cls(intents, roles, context_only, has_context, short_replies, classes, _find_repeated(conversations))
 
 
 def label_numbers(intents: Sequence[str]) -> dict[str, int]:
@@ -71,6 +75,19 @@ def _find_short_replies(conversations: Sequence[Conversation], intents: Sequence
     return tuple(
         intent for intent in intents if 2 * short[intent] > counts[intent] or 5 * plain[intent] > counts[intent]
     )
+
+
+def _find_repeated(conversations: Sequence[Conversation]) -> tuple[str, ...]:
+    """The entities that examples enumerate, as in "ham, olives and capers". A rare case may be a slip."""
+    turns = [turn for turns in conversations for turn in turns if turn.intent and turn.entities]
+    counts = Counter(span.entity for turn in turns for span in turn.entities or ())
+    repeats = Counter(
+        one.entity
+        for turn in turns
+        for one, other in pairwise(turn.entities or ())
+        if (one.entity, one.role) == (other.entity, other.role) and count_words(turn.text[one.end : other.start]) <= 1
+    )
+    return tuple(sorted(entity for entity, count in repeats.items() if count >= _REPEATED_SHARE * counts[entity]))
 
 
 def _find_roles(conversations: Sequence[Conversation]) -> tuple[str, ...]:

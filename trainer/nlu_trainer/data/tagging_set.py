@@ -19,8 +19,8 @@ from nlu_trainer.data.value_swaps import ValueSwaps
 from nlu_trainer.network.losses import NO_LABEL
 from nlu_trainer.recipe import Noise
 
-# How often a span gets another value, and an answer to a question is cut down to its value.
-_SWAP_RATE, _BARE_RATE = 0.4, 0.1
+# How often a span gets another value, a text another word, and an answer to a question is cut down to its value.
+_SWAP_RATE, _OTHER_WORD_RATE, _BARE_RATE = 0.4, 0.3, 0.1
 # How often the matches are hidden, since a list may lack a value, and how often the intent is in doubt.
 _MATCH_DROPOUT, _INTENT_DROPOUT = 0.25, 0.15
 # How often the question is lost or another's, for a turn that says enough without it.
@@ -132,6 +132,9 @@ class TaggingSet:
         for at, span in enumerate(spans):
             if random.random() < _SWAP_RATE:
                 parts[2 * at + 1] = self._swaps.draw(span.entity)
+        if random.random() < _OTHER_WORD_RATE:
+            at = random.randrange(0, len(parts), 2)
+            parts[at] = self._swaps.with_other_word(parts[at])
         if random.random() < self._noise.typos / 2:
             at = random.randrange(len(parts))
             parts[at] = with_typo(parts[at], random)

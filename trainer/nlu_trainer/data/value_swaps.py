@@ -1,5 +1,6 @@
 """Other values to put in an example's spans, so that a tagger learns the context and not the values by heart."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from random import Random
@@ -14,6 +15,7 @@ from nlu_trainer.data.names import known_names
 # An entity is taken to hold values of a type, or names, if this share of its distinct values do.
 _MOST = 0.7
 _SAMPLE = 300
+_LONGER_WORD = re.compile(r"\b[a-z]{5,}\b")
 
 
 class ValueSwaps:
@@ -55,6 +57,13 @@ class ValueSwaps:
             return value
         return " ".join(self._other_word(word, entity) for word in value.split())
 
+    def with_other_word(self, text: str) -> str:
+        """Replace a longer word outside the spans, or an unknown word would always pass for a value."""
+        if not (self._words and (words := list(_LONGER_WORD.finditer(text)))):
+            return text
+        word = self._random.choice(words)
+        return text[: word.start()] + self._random.choice(self._words) + text[word.end() :]
+
     def _other_word(self, word: str, entity: str) -> str:
         random = self._random
         if not (word.isalpha() and word.isascii() and self._words):
@@ -82,7 +91,10 @@ def _types(seen: dict[str, list[str]], definitions: Definitions) -> dict[str, En
 
 
 def _have_type(texts: Sequence[str], kind: EntityType) -> bool:
-    return sum((0, len(text), kind) in find(text, "en") for text in texts) >= _MOST * len(texts)
+    def has_type(text: str) -> bool:
+        return any(found == kind and 2 * (end - start) > len(text) for start, end, found in find(text, "en"))
+
+    return sum(map(has_type, texts)) >= _MOST * len(texts)
 
 
 def _are_names(texts: Sequence[str]) -> bool:
