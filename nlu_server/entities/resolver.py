@@ -55,7 +55,8 @@ class Resolver(Matcher):
         rule, said = self.rules.entities[span.entity], text[span.start : span.end]
         if rule.type:
             # A list may say what a typed entity's own words stand for, as in `"2" = ["the usual"]`.
-            values = readings(rule.type, str(values[0]) if values else said, now, rule.prefer, self.rules.language)
+            written, around = str(values[0]) if values else said, text[max(span.start - 40, 0) : span.end + 40]
+            values = readings(rule.type, written, now, rule.prefer, self.rules.language, around)
         value, *others = values or [None if rule.type else said]
         return Entity(span.entity, span.role, span.start, span.end, said, value, tuple(others), span.confidence)
 

@@ -34,7 +34,8 @@ define(
 )
 
 dates: Grammar[date] = Grammar(
-    "on|for|at|by|from|until|to|through|since|starting|the|of|in|due|later|earlier|early|late|is|it|sometime",
+    "on|for|at|by|from|until|to|through|since|starting|the|of|in|due|later|earlier|early|late|is|it|sometime|morning"
+    "|afternoon|evening",
     "DAYPART|in|the|at|lunchtime",
     needs="MONTH|WEEKDAY|NTH|ISO|CALENDAR_UNIT|/|YEAR_LIKE|today|tomorrow|yesterday|tonight|DAYPART|christmas|halloween"
     "|valentine|easter|thanksgiving|nye",
@@ -71,7 +72,7 @@ def monday_of(day: date) -> date:
 
 
 def shifted(context: Context, duration: Duration, sign: int) -> datetime:
-    """Now, moved by whole days on the calendar, and by anything else in elapsed time, which a change of clocks keeps."""
+    """Now, moved by whole days on the calendar, or else in elapsed time. They differ when the clocks change."""
     if duration.months * 2 % 1:
         raise ValueError
     moment = context.now + relativedelta(months=sign * int(duration.months))
@@ -79,7 +80,7 @@ def shifted(context: Context, duration: Duration, sign: int) -> datetime:
     step = timedelta(seconds=sign * float(seconds))
     return (
         moment + step
-        if seconds % DAY == 0 or not moment.tzinfo
+        if duration.is_in_days or not moment.tzinfo
         else (moment.astimezone(UTC) + step).astimezone(moment.tzinfo)
     )
 
@@ -134,7 +135,8 @@ def _near_today(phrase: Phrase) -> list[date]:
     not_before="(after|before) (my|the|that|christmas|easter)",
     not_after="every|each|NTH|black",
 )
-@dates.rule("(this? (coming|past) | WHICH) <weekday WEEKDAY> | <weekday2 WEEKDAY> coming")
+@dates.rule("(this? (coming|past) | WHICH) <weekday WEEKDAY> | this? <weekday2 WEEKDAY> coming")
+@dates.rule("<weekday WEEKDAY> (next|last)", found=False)
 def _weekday(phrase: Phrase) -> list[date]:
     context, today = phrase.context, phrase.context.today
     weekday = (phrase["weekday"] or phrase["weekday2"])[0].value
@@ -167,7 +169,8 @@ def _weekday_in_weeks(phrase: Phrase) -> list[date]:
     "(WHICH? <weekday WEEKDAY> (,|.)?)? the? <day NTH> (day? of|-)? <month MONTH> <year IN_YEAR>?", not_before="be"
 )
 @dates.rule(
-    "(WHICH? <weekday WEEKDAY> (,|.)?)? the? <day CARDINAL_DAY> (of|-|/)? <month MONTH> <year IN_YEAR | (-|/) YEAR_LIKE>?",
+    "(WHICH? <weekday WEEKDAY> (,|.)?)? the? <day CARDINAL_DAY> (of|-|/)? <month MONTH>"
+    " <year IN_YEAR | (-|/) YEAR_LIKE>?",
     not_before="be|i|we|have|HEDGE|need|NTH|the NTH",
 )
 @dates.rule(
@@ -255,7 +258,7 @@ def _from_a_day(phrase: Phrase) -> list[date]:
         shifted(context._replace(now=datetime(day.year, day.month, day.day)), length, sign).date()
         for day in dates.read(phrase["day"], context)
         for length in durations.read(phrase["length"], context)
-        if length.seconds % DAY == 0
+        if length.is_in_days
     ]
 
 

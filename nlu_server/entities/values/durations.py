@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from nlu_server.entities.values.grammar import Grammar, Phrase, define
-from nlu_server.entities.values.lexicon import HOUR, MINUTE, UNIT_SECONDS
+from nlu_server.entities.values.lexicon import DAY, HOUR, MINUTE, UNIT_SECONDS
 from nlu_server.entities.values.numbers import Number, amount
 
-_UNITS = {**UNIT_SECONDS, "second": 1, "s": 1, "m": MINUTE, "h": HOUR, "d": UNIT_SECONDS["day"]}
+_UNITS = {**UNIT_SECONDS, "second": 1, "s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 _MONTHS = {"month": 1, "year": 12}
 
 
@@ -15,6 +15,8 @@ class Duration(NamedTuple):
 
     months: Number
     seconds: Number
+    # Whether it was said in whole days or longer units. "24 hours" is not.
+    is_in_days: bool = False
 
     def total_seconds(self) -> Number:
         years, months = divmod(self.months, 12)
@@ -36,7 +38,8 @@ durations: Grammar[Duration] = Grammar("for|of|in|within|another|the|next|lastin
 @durations.rule("(one|a) (hour|week|fortnight|month) | one (night|year)", not_after="once|HEDGE|NUMERAL|CURRENCY|SIGN")
 @durations.rule("(one|a) UNIT (and a (half|quarter) | MORE{1,3})")
 @durations.rule(
-    "(SURE_AMOUNT | a? couple of? | a? half a? | (a|UP_TO_12)? quarter of a) (full|whole)? UNIT (and a half | MORE{1,3})?",
+    "(SURE_AMOUNT | a? couple of? | a? half a? | (a|UP_TO_12)? quarter of a) (full|whole)? UNIT"
+    " (and a half | MORE{1,3})?",
     not_before="old",
 )
 @durations.rule("NUMERAL h (INTEGER (m|minute)?)? (INTEGER s)?")
@@ -53,6 +56,9 @@ def _length(phrase: Phrase) -> list[Duration]:
         if token.kind not in _UNITS and index < len(tokens) - 1:
             continue
         if token.kind in _UNITS:
+            if unit and _UNITS[token.kind] >= _UNITS[unit]:
+                # "3 days and 2 nights" is no sum.
+                return []
             count, unit = tokens[start:index], token.kind
         else:
             # What ends "an hour and a half" is a part of the hour, and what ends "1h30" is minutes.
@@ -61,11 +67,11 @@ def _length(phrase: Phrase) -> list[Duration]:
         months += size * _MONTHS.get(unit, 0)
         seconds += 0 if unit in _MONTHS else size * _UNITS[unit]
         start = index + 1
-    return [Duration(months, seconds)]
+    return [Duration(months, seconds, _UNITS[unit] >= DAY and not seconds % DAY)]
 
 
 @durations.rule("<clock CLOCK|PADDED_CLOCK> <unit hour|h|minute>?", found=False)
 def _on_a_clock(phrase: Phrase) -> list[Duration]:
-    large, small = phrase.value("clock")
-    units = [_UNITS[token.kind] for token in phrase["unit"]] or [HOUR, MINUTE]
-    return [Duration(0, (large * 60 + small) * unit // 60) for unit in units] if small < 60 else []
+    large, small, *seconds = phrase.value("clock")
+    units = [_UNITS[token.kind] for token in phrase["unit"]] or ([HOUR] if seconds else [HOUR, MINUTE])
+    return [Duration(0, (large * 60 + small) * unit // 60 + sum(seconds)) for unit in units] if small < 60 else []

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from nlu_server.entities.values.tokens import Token
@@ -93,8 +93,8 @@ def encode(tokens: Sequence[Token]) -> str:
 @dataclass
 class _Rule(Generic[Reading]):
     source: str
-    # The same with its conditions, or None if it is too unsure to look for.
-    sought_source: str | None
+    # The same with its conditions, or empty if it is too unsure to look for.
+    sought_source: str
     any_language: bool
     read: Callable[[Phrase], list[Reading]]
 
@@ -104,7 +104,7 @@ class _Rule(Generic[Reading]):
 
     @cached_property
     def sought(self) -> re.Pattern[str]:
-        return re.compile(self.sought_source or "(?!)")
+        return re.compile(self.sought_source)
 
     def readings(self, tokens: Sequence[Token], match: re.Match[str], context: Context) -> list[Reading]:
         try:
@@ -124,6 +124,7 @@ class Grammar(Generic[Reading]):
         self._needs = {symbol for symbol in _translated(needs) if symbol > "~"}
         self._or_so = _translated("or so")
         self._rules: list[_Rule[Reading]] = []
+        self._search = cache(self._compile_search)
 
     def rule(
         self,
@@ -149,7 +150,7 @@ class Grammar(Generic[Reading]):
         sought += f"(?!{_translated(not_before)})" if not_before else ""
 
         def add(read: Callable[[Phrase], list[Reading]]) -> Callable[[Phrase], list[Reading]]:
-            self._rules.append(_Rule(source, sought if found else None, any_language, read))
+            self._rules.append(_Rule(source, sought if found else "", any_language, read))
             return read
 
         return add
@@ -182,24 +183,27 @@ class Grammar(Generic[Reading]):
         """The first token and the one after the last, of each longest stretch that has a reading in some context."""
         if self._needs.isdisjoint(code):
             return
-        rules = self._sought if contexts[0].language == "en" else [rule for rule in self._sought if rule.any_language]
+        rules, any_rule = self._search(contexts[0].language == "en")
         end = 0
-        while first := self._any.search(code, end):
-            start, end = first.start(), first.start() + 1
-            if matches := [(match, rule) for rule in rules if (match := rule.sought.match(code, start))]:
-                match, rule = max(matches, key=lambda pair: pair[0].end())
-                # No part of "the 31st of february" is a date either.
-                end = match.end()
-                if any(rule.readings(tokens, match, context) for context in contexts):
-                    yield start, end
+        while first := any_rule.search(code, end):
+            start, end = first.span()
+            matches = [
+                (match, rule)
+                for rule in rules[(first.lastindex or 1) - 1 :]
+                if (match := rule.sought.match(code, start))
+            ]
+            match, rule = max(matches, key=lambda pair: pair[0].end())
+            # No part of "the 31st of february" is a date either.
+            end = match.end()
+            if any(rule.readings(tokens, match, context) for context in contexts):
+                yield start, end
 
-    @cached_property
-    def _sought(self) -> list[_Rule[Reading]]:
-        return [rule for rule in self._rules if rule.sought_source]
-
-    @cached_property
-    def _any(self) -> re.Pattern[str]:
-        return re.compile("|".join(_without_groups(rule.sought_source or "") for rule in self._sought))
+    def _compile_search(self, is_english: bool) -> tuple[list[_Rule[Reading]], re.Pattern[str]]:
+        """The rules to look for, and one pattern whose last group is the number of the first that matches."""
+        rules = [rule for rule in self._rules if rule.sought_source and (is_english or rule.any_language)]
+        choices = "|".join(f"{_without_groups(rule.sought_source)}()" for rule in rules) or "(?!)"
+        # Most words are in no rule, and this passes them at once.
+        return rules, re.compile(f"(?!{_OTHER_WORD})(?:{choices})")
 
 
 def _by_length(choices: str) -> list[str]:

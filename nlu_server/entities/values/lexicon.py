@@ -99,6 +99,7 @@ ENGLISH: Lexicon = {
         dozen="dozens",
         we="we're we'll",
         none="nobody",
+        maybe="perhaps probably um uh er erm",
     ),
     **_kind("and", "&"),
     **_kind("plus", "+"),
@@ -139,7 +140,7 @@ ENGLISH: Lexicon = {
         """not nor never neither except excluding but more less fewer than under above below least most max maximum
         minimum few several many some hundreds thousands millions billions per twice thirds halves fifths
         tenths squared cubed odd something extra additional short apiece score zillion gazillion families groups
-        large big""",
+        large big fives tens twenties too hundered hunderd hundread thousnd thousend thousan milion millon billon""",
     ),
 }
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from nlu_server.entities.values.grammar import Grammar, Phrase, define
 from nlu_server.entities.values.numbers import Number, amount
 
-
 _IMPLIED = {"p": "GBP", "NOTE": "GBP", "zealand": "NZD", "kong": "HKD"}
 _OTHER_DOLLARS = {"AUD", "CAD", "HKD", "MXN", "NZD", "SGD"}
 
@@ -52,9 +51,11 @@ def _currency(phrase: Phrase) -> str | None:
 @money.rule("<n INTEGER|a> CURRENCY <cents TO_12|TO_24|TO_31|TO_59|TO_99>", not_before="COUNTED|am|pm|oclock|MONTH")
 @money.rule("<cents INTEGER> (CENT|p)", not_after="at")
 def _sum(phrase: Phrase) -> list[Money]:
-    total = amount(phrase["n"]) if phrase["n"] else 0
-    total += Decimal(phrase.value("cents") or 0) / 100
-    return [Money(-total if phrase["minus"] else total, _currency(phrase))]
+    total = (amount(phrase["n"]) if phrase["n"] else 0) + Decimal(phrase.value("cents") or 0) / 100
+    total, currency = -total if phrase["minus"] else total, _currency(phrase)
+    # Prices in euros often keep the point between thousands, even in English.
+    may_be_thousands = currency == "EUR" and phrase.context.language == "en" and total.as_tuple().exponent == -3
+    return [Money(total * scale, currency) for scale in ((1000, 1) if may_be_thousands and 1 <= total < 1000 else (1,))]
 
 
 @money.rule("SIGN? <n CENTS> <cents TO_12|TO_24|TO_31|TO_59|TO_99> MONEY_NAME?", found=False)

@@ -5,12 +5,10 @@ from decimal import Decimal
 
 from nlu_server.entities.values import lexicon
 from nlu_server.entities.values.grammar import Grammar, Phrase, define
-from nlu_server.entities.values.tokens import Token
+from nlu_server.entities.values.tokens import LARGEST, Token
 
 Number = int | Decimal
 
-# JSON's readers hold a number in a double, which would change a larger one.
-_LARGEST = 2**53
 _HALF, _QUARTER = Decimal("0.5"), Decimal("0.25")
 _MULTIPLES: dict[str, Number] = {"dozen": 12, "couple": 2, "pair": 2, "PAIRS": 2, "k": 1000, "m": 10**6}
 _MULTIPLES |= {"half": _HALF, "quarter": _QUARTER}
@@ -18,7 +16,8 @@ _MULTIPLES |= {"half": _HALF, "quarter": _QUARTER}
 define(
     PART="FRACTION | UP_TO_12 / TO_12 | and a (half|quarter) | and TO_12 quarter",
     MULTIPLE="SCALE|dozen",
-    SURE_AMOUNT="""(ZERO|TO_12|TO_24|TO_31|TO_59|TO_99|HUNDREDS|YEAR_LIKE|LARGE|PADDED|DOTTED|DECIMAL) PART? (MULTIPLE{1,2}|k)?
+    SURE_AMOUNT="""(ZERO|TO_12|TO_24|TO_31|TO_59|TO_99|HUNDREDS|YEAR_LIKE|LARGE|PADDED|DOTTED|DECIMAL)
+            PART? (MULTIPLE{1,2}|k)?
         | (a | half a | a? couple of? | a? quarter of a) MULTIPLE{1,2} | (a|one|TO_12) MULTIPLE and a half
         | one (PART MULTIPLE? | MULTIPLE | k) | FRACTION""",
     AMOUNT="SURE_AMOUNT | one | UP_TO_12 / TO_12",
@@ -36,7 +35,7 @@ numbers: Grammar[Number] = Grammar(
 
 
 def json_number(number: Number) -> int | float:
-    if abs(number) > _LARGEST:
+    if not -LARGEST <= number <= LARGEST:
         raise OverflowError
     return int(number) if number == int(number) else float(number)
 

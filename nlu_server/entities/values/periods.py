@@ -30,7 +30,7 @@ define(
 )
 
 periods: Grammar[Period] = Grammar(
-    "in|for|during|over|within|throughout|through|of|on|at|from|the|all|whole|sometime|later|earlier",
+    "in|for|during|over|within|throughout|through|of|on|at|the|all|whole|sometime|later|earlier",
     "inclusive",
     needs="CYCLE|UNIT|MONTH|WEEKDAY|NTH|ISO|/|YEAR_LIKE|since|tomorrow|yesterday|christmas|easter|q|ytd",
 )
@@ -65,7 +65,7 @@ def _in_year(phrase: Phrase, month: int, count: int) -> Period:
 @periods.rule("(WHICH | this? coming | this past) <unit CYCLE>", not_after="the", not_before="of (MONTH|the)")
 @periods.rule("the? <unit CYCLE> (after next | before last)")
 @periods.rule("the previous <unit CYCLE>", found=False)
-@periods.rule("the? <unit weekend>", after="at|on|for|over|during|START")
+@periods.rule("the? <unit weekend>", after="at|in|on|for|over|during|START")
 def _named_cycle(phrase: Phrase) -> list[Period]:
     context, unit, step = phrase.context, phrase["unit"][0].kind, steps(phrase.tokens)
     today = context.today
@@ -89,7 +89,7 @@ def _rolling(phrase: Phrase) -> list[Period]:
     for length in durations.read(phrase["length"] or phrase["length2"], context):
         if length.total_seconds():
             edge = shifted(context, length, sign).date()
-            if length.seconds % DAY == 0 and not phrase.has("hour", "h", "minute"):
+            if length.is_in_days:
                 edge -= sign * _ONE_DAY
             found.append(Period(*sorted((context.today, edge))))
     if len(phrase["length"]) == 1 and not phrase.has("past", "fortnight"):
@@ -172,6 +172,7 @@ def _from_or_to_today(phrase: Phrase) -> list[Period]:
     return [period for period in found if period.first <= period.last]
 
 
+@periods.rule("from <first EDGE> THROUGH <last EDGE>", found=False)
 @periods.rule("<first EDGE> THROUGH <last EDGE>", not_before="COUNTED|am|pm|oclock")
 @periods.rule("between <first EDGE> and <last EDGE>", not_before="COUNTED|am|pm|oclock")
 def _range(phrase: Phrase) -> list[Period]:
@@ -214,7 +215,7 @@ def _from_a_day(phrase: Phrase) -> list[Period]:
         for nights in [any(token.kind == "night" for token in phrase["length"])]
         for day in dates.read(phrase["day"], phrase.context)
         for length in durations.read(phrase["length"], phrase.context)
-        if length.total_seconds() and not length.seconds % DAY and not length.months % 1
+        if length.total_seconds() and length.is_in_days and not length.months % 1
     ]
 
 

@@ -6,7 +6,6 @@ from datetime import time
 from nlu_server.entities.values.dates import shifted
 from nlu_server.entities.values.durations import durations
 from nlu_server.entities.values.grammar import Grammar, Phrase, define
-from nlu_server.entities.values.lexicon import DAY
 
 # With no am or pm, an hour before this one is likelier to be pm.
 _FIRST_MORNING_HOUR = 8
@@ -54,16 +53,17 @@ def _from_now(phrase: Phrase) -> list[time]:
     return [
         shifted(context, length, -1 if phrase.has("ago") else 1).time()
         for length in durations.read(phrase["length"], context)
-        if not length.months and (length.seconds < DAY or phrase.has("hour", "h"))
+        if phrase.has("hour", "h", "minute", "seconds")
     ]
 
 
 @times.rule(
-    """((this|in the)? DAYPART | tonight) (at|about){0,2} <offset OFFSET|half>? <clock ON_THE_CLOCK> oclock? (am|pm)?""",
+    "((this|in the)? DAYPART | tonight) (at|about){0,2} <offset OFFSET|half>? <clock ON_THE_CLOCK> oclock? (am|pm)?",
     found=False,
 )
 @times.rule(
-    "<offset OFFSET|half>? <clock ON_THE_CLOCK> (oclock|hour|h)? ish? (HALF_OF_DAY | (am|pm)? (tonight|this DAYPART) | a | p)?",
+    "<offset OFFSET|half>? <clock ON_THE_CLOCK> (oclock|hour|h)? ish?"
+    " (HALF_OF_DAY | (am|pm)? (tonight|this DAYPART) | a | p)?",
     found=False,
 )
 @times.rule("<clock HOUR> (noon|midnight)")
@@ -128,7 +128,7 @@ def _clock(phrase: Phrase) -> tuple[int, int, bool]:
     match [token.value for token in phrase["clock"] if token.value is not None]:
         case []:
             return 12 if first.kind == "noon" else 0, 0, True
-        case [(hour, minute)]:
+        case [(hour, minute, *_)]:
             return hour, minute, is_padded
         case [hour, minute]:
             # "Seven five" is no time, but "seven oh five" is.
@@ -162,9 +162,9 @@ def _hours(phrase: Phrase, hour: int, is_24_hour: bool) -> list[int]:
     if phrase.has("noon", "midnight"):
         return [12 if phrase.has("noon") else 0] if am == 0 else []
     if phrase.has("am") or last == "a":
-        return [am] if hour <= 12 else []
+        return [am] if hour <= 12 and not phrase.has("afternoon", "evening") else []
     if phrase.has("pm", "p", "afternoon"):
-        return [pm] if hour < 24 else []
+        return [pm] if hour < 24 and not phrase.has("morning") else []
     if phrase.has("morning"):
         return [] if hour > 12 else [am] if hour < 12 else [pm] if (_offset(phrase) or 0) < 0 else [am, pm]
     if phrase.has("evening"):

@@ -18,7 +18,9 @@ class Token(NamedTuple):
     end: int
 
 
-_MOST_DIGITS = 24
+# JSON's readers hold a number in a double, which would change a larger one.
+LARGEST = 2**53 - 1
+_MOST_DIGITS = 32
 _MOST_NUMBER_WORDS = 24
 # The lookalikes of ASCII, and the one letter whose small form is longer than itself.
 _MARKS = dict(
@@ -33,7 +35,7 @@ _LETTER = r"[^\W\d_½¼¾]"
 _TOKEN = rf"""
     (?P<word> o['"`\ ]?\ ?clock\b | [ap]\.\ ?m\b\.? | [ap]\ m\b | (?:us|ca|au|nz|hk|[acsr])\$
         | (?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirty|noon)(?=ish\b)
-        | {_LETTER}+ (?:'(?!s\b){_LETTER}+)? ) (?:'s\b | -(?={_LETTER}))?
+        | {_LETTER}+ (?:'(?!s\b){_LETTER}+)? ) (?:'s\b | (?<=s)' | -(?={_LETTER}))?
   | (?P<iso> \d{{4}}-\d\d-\d\d (?!\d) ) (?:t(?=\d))?
   | (?P<clock> \d\d?:\d\d (?::[0-5]\d)? (?!\d) )
   | (?P<ordinal> \d{{1,9}} (?:st|nd|rd|th)\b )
@@ -46,6 +48,7 @@ _FOREIGN_TOKEN = re.compile(_TOKEN.replace("THOUSANDS", r"[\ ']\d{3}"), re.VERBO
 _WITH_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:(?:,\d\d)*,\d{3})+|\d*)(?:\.\d+)?")
 _SWAPPED_MARKS = str.maketrans(".,", ",.")
 _CONVERTED = re.compile(r"(\d+(?:[.,]\d+)?)([^\d\s]*)")
+_NAMES = {"WEEKDAY_NAME", "WEEKDAY_HOMONYM", "MONTH_NAME", "MONTH_HOMONYM"}
 _FRACTIONS = {"½": Decimal("0.5"), "¼": Decimal("0.25"), "¾": Decimal("0.75")}
 _SIZES = [(0, "ZERO"), (12, "TO_12"), (24, "TO_24"), (31, "TO_31"), (59, "TO_59"), (99, "TO_99"), (1899, "HUNDREDS")]
 _SIZES += [(2099, "YEAR_LIKE"), (2400, "HUNDREDS")]
@@ -87,8 +90,7 @@ def tokenize(folded: str, language: str) -> list[Token]:
         elif form == "iso":
             kind, value = "ISO", text
         elif form == "clock":
-            hour, minute = text.split(":")[:2]
-            kind, value = "PADDED_CLOCK" if hour[0] == "0" else "CLOCK", (int(hour), int(minute))
+            kind, value = "PADDED_CLOCK" if text[0] == "0" else "CLOCK", tuple(map(int, text.split(":")))
         elif form == "ordinal":
             kind, value = _ordinal_kind(int(text[:-2])), int(text[:-2])
         elif text in _FRACTIONS:
@@ -97,7 +99,7 @@ def tokenize(folded: str, language: str) -> list[Token]:
             kind, value = known.get(text) or (text if text in ",.:/-" else "MARK", None)
         tokens.append(Token(kind, value, start, end))
         # Other hyphens between words are dropped, but that of "mon-fri" means "to".
-        if folded[match.end() - 1] == "-" and kind.startswith(("WEEKDAY", "MONTH")):
+        if kind in _NAMES and folded[match.end() - 1] == "-":
             tokens.append(Token("-", None, end, end + 1))
     return tokens
 
@@ -190,6 +192,8 @@ def _plain_digits(text: str, language: str) -> str | None:
 
 
 def _number_token(digits: str, start: int, end: int) -> Token:
+    if float(digits) > LARGEST:
+        return Token("CODE", None, start, end)
     if "." in digits:
         is_clock_like = len(digits) <= 5 and digits[-3:-2] == "." and digits[0] != "."
         return Token("DOTTED" if is_clock_like else "DECIMAL", Decimal(digits), start, end)
