@@ -17,6 +17,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the serve
 
 OK, INVALID, OVERLOADED = grpc.StatusCode.OK, grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.RESOURCE_EXHAUSTED
 PATH = "/nlu.v1.IntentService/"
+# A model with entities reads the whole of each text, and would take minutes over the largest batches.
+WITHOUT_ENTITIES = Path(__file__).parents[1] / "released" / "model"
 
 
 def peak_megabytes(server):
@@ -55,8 +57,8 @@ def test_a_large_request_with_fields_of_a_later_api_is_answered(shared_server):
     assert call_at_once(shared_server, "LabelBatch", requests) == {OK: 1, INVALID: 2}
 
 
-def test_many_large_batches_at_once_share_one_bound(start_server, tiny_model):
-    server = start_server(tiny_model, max_queued_turns=1024)
+def test_many_large_batches_at_once_share_one_bound(start_server):
+    server = start_server(WITHOUT_ENTITIES, max_queued_turns=1024)
     before = peak_megabytes(server)
     request = pb.LabelBatchRequest(texts=["word " * 2000] * 1000).SerializeToString()
     codes = call_at_once(server, "LabelBatch", [request] * 60)
@@ -73,10 +75,20 @@ def test_many_turns_that_are_far_too_long_are_not_all_read_at_once(start_server,
     assert peak_megabytes(server) - before < 250
 
 
-def test_a_batch_of_long_texts_without_spaces_is_tokenized_a_part_at_a_time(start_server, tiny_model):
-    server = start_server(tiny_model)
+def test_a_batch_of_long_texts_without_spaces_is_tokenized_a_part_at_a_time(start_server):
+    server = start_server(WITHOUT_ENTITIES)
     before = peak_megabytes(server)
     assert len(server.stub.LabelBatch(pb.LabelBatchRequest(texts=["退款" * 5000] * 300), timeout=PATIENCE).texts) == 300
+    assert peak_megabytes(server) - before < 250
+
+
+def test_a_full_batch_of_nothing_but_entities_is_answered_only_up_to_its_limit(start_server, tiny_model):
+    server = start_server(tiny_model)
+    before = peak_megabytes(server)
+    request = pb.LabelBatchRequest(texts=["for four tomorrow " * 555] * 1000)
+    results = server.stub.LabelBatch(request, timeout=5 * PATIENCE).texts
+    assert 50_000 <= sum(len(result.prediction.entities) for result in results) < 52_000
+    assert "limit of 50000 entities" in results[-1].error.message
     assert peak_megabytes(server) - before < 250
 
 
