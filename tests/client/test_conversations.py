@@ -8,7 +8,7 @@ import weakref
 
 import pytest
 
-from nlu_client import AsyncClient, ClosedError, ConflictError, DeletedError, InvalidError
+from nlu_client import AsyncClient, ClosedError, ConflictError, DeletedError, InvalidError, Turn
 from tests.client.dialogue import ANSWER, OTHER_QUESTION, QUESTION, assert_undisturbed, script, stored
 
 
@@ -35,9 +35,11 @@ async def test_a_turn_can_be_context_only_or_narrowed_to_some_intents(client):
     conversation = client.conversation()
     assert (await conversation.say(*ANSWER, context_only=True)).intent is None
     await conversation.say(*QUESTION)
-    runner_up = (await conversation.interim(*ANSWER)).ranking[1]
+    [[*_, free]] = await client.label_runs([[Turn(*ANSWER, context_only=True), Turn(*QUESTION), Turn(*ANSWER)]])
+    runner_up, in_scope = free.ranking[1], free.confidence / free.ranking[0].confidence
     narrowed = await conversation.say(*ANSWER, allowed_intents=[runner_up.intent])
-    assert (narrowed.intent, narrowed.confidence) == (runner_up.intent, pytest.approx(runner_up.confidence, abs=1e-3))
+    assert narrowed.intent == runner_up.intent
+    assert narrowed.confidence == pytest.approx(in_scope * runner_up.confidence, abs=1e-3)
 
 
 async def test_an_interim_turn_is_labelled_in_context_and_not_stored(client, shared_server, pipeline):

@@ -99,12 +99,17 @@ def start_booking(bot, user):
         assert bot.say(user, text) == reply
 
 
+def allowing_for_scope(label):
+    in_scope = label.confidence / label.ranking[0][1]
+    return {intent: in_scope * probability for intent, probability in label.ranking}
+
+
 def assert_context_was(bot, user, model, turns):
     """The last message's ranking is the one that it has after exactly these turns."""
     parse, conversation = bot.last_parse(user), LocalModel(model).conversation()
     label = [conversation.say(*turn) for turn in [*turns, ("user", parse["text"])]][-1]
     ranking = {entry["name"]: entry["confidence"] for entry in parse["intent_ranking"]}
-    assert ranking == pytest.approx(dict(label.ranking), rel=1e-3, abs=0)
+    assert ranking == pytest.approx(allowing_for_scope(label), rel=1e-3, abs=0)
 
 
 def run_in_rasa(script, arguments, home, **variables):
@@ -198,7 +203,7 @@ def test_a_family_of_intents_reaches_rasa_as_one_retrieval_intent(bot, user, ser
     with edited_model(server, tmp_path, intents=[family.get(intent, intent) for intent in intents]):
         assert bot.say(user, text) == "Three of our mains are vegan."
     intent = bot.last_parse(user)["intent"]
-    apart = dict(LocalModel(example_model, ranking_size=99).conversation().say("user", text).ranking)
+    apart = allowing_for_scope(LocalModel(example_model, ranking_size=99).conversation().say("user", text))
     assert intent["name"] == "ask_menu"
     assert intent["confidence"] == pytest.approx(apart["ask_menu"] + apart["ask_hours"], abs=apart["ask_hours"] / 2)
 

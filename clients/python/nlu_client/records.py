@@ -87,7 +87,7 @@ class Turn(NamedTuple):
                 text=self.text,
                 context_only=self.context_only,
                 allowed_intents=self.allowed_intents,
-                now=None if self.now is None else encode_now(self.now),
+                now=encode_now(self.now) if self.now else "",
             )
         except UnicodeError:
             # The cause would quote the text.
