@@ -48,8 +48,9 @@ tools: $(TRITON)
 pin:
 	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 
-$(DEMO_MODEL)/model.json: $(VENV) examples/restaurant/train.csv examples/restaurant/validation.csv
-	$(BIN)/nlu-cli train examples/restaurant/train.csv --validation examples/restaurant/validation.csv --out $(DEMO_MODEL)
+$(DEMO_MODEL)/model.json: $(VENV) $(addprefix examples/restaurant/,train.csv validation.csv entities.toml)
+	$(BIN)/nlu-cli train examples/restaurant/train.csv --validation examples/restaurant/validation.csv \
+		--entities examples/restaurant/entities.toml --out $(DEMO_MODEL)
 
 $(VENV): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
