@@ -19,6 +19,9 @@ def stream_conversation(address: str) -> None:
             prediction = conversation.say(row["speaker"], row["text"])
             label = f"{prediction.intent:<16} {prediction.confidence:.2f}" if prediction.intent else ""
             print(f"{row['speaker']:>4}: {row['text']:<49} {label}".rstrip())
+            for entity in prediction.entities:
+                readings = " or ".join(map(str, (entity.value, *entity.alternatives)))
+                print(f"{'':8}{entity.text} -> {entity.entity} = {readings}")
 
 
 def main(model: str) -> None:

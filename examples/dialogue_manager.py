@@ -6,11 +6,12 @@ the server. `simulate` stands in for that framework.
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from datetime import date
+from typing import Any, NamedTuple
 
-from nlu_client import OUT_OF_SCOPE, Client, ClientError, Conversation, Prediction
+from nlu_client import OUT_OF_SCOPE, Client, ClientError, Conversation, Entity, Prediction
 
 
 class Question(NamedTuple):
@@ -18,22 +19,23 @@ class Question(NamedTuple):
     answers: tuple[str, ...]
 
 
+# These intents give details of a booking, whether or not they were asked for.
+GIVING = ("book_table", "change_booking", "give_party_size", "give_time", "give_name")
+
 OPEN = Question("How can I help?", ("book_table", "cancel_booking"))
 CONFIRM = Question(
-    "Shall I book a table for {give_party_size}, {give_time}, in the name of {give_name}?",
-    ("confirm_booking", "decline_booking", "change_booking"),
+    "Shall I book a table for {party_size} on {day:%A %d %B} at {time}, in the name of {name}?",
+    ("confirm_booking", "decline_booking", *GIVING),
 )
 REMIND = Question("Would you like a text reminder?", ("accept_reminder", "decline_reminder"))
 CANCEL = Question("Do you really want to cancel your booking?", ("confirm_cancellation", "keep_booking"))
-DETAILS = {
-    "give_party_size": "How many people?",
-    "give_time": "What day and time?",
-    "give_name": "What name is it under?",
-}
+
+# The entities that a booking needs, and the question for each.
+DETAILS = {"party_size": "How many people?", "day": "Which day?", "time": "What time?", "name": "Under what name?"}
+OPENS, CLOSES = "12:00", "23:00"
 
 # An intent's reply, and the question that follows it. None is the next detail, or else the confirmation.
 MOVES = {
-    "book_table": ("Of course.", None),
     "change_booking": ("Let's go through it again.", None),
     "confirm_booking": ("Booked.", REMIND),
     "decline_booking": ("I won't book it.", OPEN),
@@ -47,14 +49,16 @@ MOVES = {
 ASIDES = {
     "greet": "Hello.",
     "thanks": "You're welcome.",
-    "ask_hours": "We open from noon until eleven.",
+    "ask_hours": f"We open from {OPENS} until {CLOSES}.",
     "ask_menu": "We serve pasta, grills and salads.",
     "ask_location": "We're beside the station.",
 }
 ENDINGS = {"goodbye": "Goodbye.", "talk_to_human": "I'll put you through to a colleague."}
 
 INTERRUPTIONS = ("change_booking", "talk_to_human")
-SURE_ENOUGH_TO_ACT, SURE_ENOUGH_TO_STOP_TALKING = 0.5, 0.9
+SURE_ENOUGH_TO_ACT = 0.5
+# An interim confidence allows for the words still to come, so a bar of 0.9 would be met only as the caller finishes.
+SURE_ENOUGH_TO_STOP_TALKING = 0.6
 MISSES_BEFORE_HANDOVER = 2
 
 
@@ -62,14 +66,14 @@ class Booking:
     def __init__(self) -> None:
         self.over = False
         self._question = OPEN
-        self._details: dict[str, str] = {}
+        self._details: dict[str, Any] = {}
         self._misses = 0
 
     @property
     def allowed_intents(self) -> list[str]:
         return [*self._question.answers, *ASIDES, *ENDINGS]
 
-    def reply(self, intent: str | None, text: str) -> str:
+    def reply(self, intent: str | None, entities: Sequence[Entity] = ()) -> str:
         """`intent` is None for a turn that was not understood."""
         self._misses = 0 if intent else self._misses + 1
         if self._misses >= MISSES_BEFORE_HANDOVER:
@@ -81,17 +85,35 @@ class Booking:
             return ENDINGS[intent]
         if intent in ASIDES:
             return self._ask(ASIDES[intent], self._question)
-        if intent in DETAILS:
-            # The service finds intents, not entities, so the caller's words are taken whole.
-            self._details[intent] = text
-            return self._ask("Thanks.", None)
+        said = _details(entities)
+        if intent in GIVING and (said or intent not in MOVES):
+            self._details |= said
+            return self._ask("Sorry, I can't book that." if None in said.values() else "Certainly.", None)
         self._details.clear()
         return self._ask(*MOVES[intent])
 
     def _ask(self, reply: str, question: Question | None) -> str:
-        missing = (Question(text, (intent,)) for intent, text in DETAILS.items() if intent not in self._details)
+        missing = (Question(text, GIVING) for name, text in DETAILS.items() if self._details.get(name) is None)
         self._question = question or next(missing, CONFIRM)
         return f"{reply} {self._question.text.format_map(self._details)}"
+
+
+def _details(entities: Sequence[Entity]) -> dict[str, Any]:
+    """A detail is None, and so is asked for again, if it was given twice or has no value that we can use."""
+    said: dict[str, Any] = {}
+    for entity in entities:
+        if entity.entity in DETAILS and entity.confidence >= SURE_ENOUGH_TO_ACT:
+            said[entity.entity] = None if entity.entity in said else _usable_value(entity)
+    return said
+
+
+def _usable_value(entity: Entity) -> Any:
+    if entity.value is None:
+        return None
+    if entity.entity == "time":
+        # "At seven" may be 07:00 or 19:00.
+        return next((time for time in (entity.value, *entity.alternatives) if OPENS <= time < CLOSES), None)
+    return date.fromisoformat(entity.value) if entity.entity == "day" else entity.value
 
 
 class Call:
@@ -120,8 +142,8 @@ class Call:
             prediction = self._conversation.say("user", text, allowed_intents=self.booking.allowed_intents)
         except ClientError as error:
             print(f"not labelled: {error}", file=sys.stderr)
-            return self.booking.reply(None, text)
-        return self.booking.reply(_understood(prediction, SURE_ENOUGH_TO_ACT), text)
+            return self.booking.reply(None)
+        return self.booking.reply(_understood(prediction, SURE_ENOUGH_TO_ACT), prediction.entities)
 
 
 def _understood(prediction: Prediction, least_confidence: float) -> str | None:
@@ -138,15 +160,10 @@ class Line(NamedTuple):
 
 
 SCRIPT = [
-    Line("I'd like to book a table"),
-    Line("four"),
+    Line("table for four on friday at seven under okafor"),
     Line("how do volcanoes form"),
-    Line("Friday at seven"),
-    Line("Okafor"),
-    Line("actually make it five people", after_words=8),
-    Line("five"),
-    Line("Friday at seven"),
-    Line("Okafor"),
+    Line("yes, but for five"),
+    Line("actually make it half past eight", after_words=6),
     Line("yes please", after_words=12),
     Line("yes please"),
     Line("goodbye"),

@@ -5,6 +5,7 @@ import re
 import string
 import subprocess
 import sys
+from datetime import datetime
 
 import pytest
 
@@ -13,6 +14,8 @@ from nlu_data.corpus import read_conversations
 from nlu_data.scoring import evaluate
 from nlu_data.turns import OUT_OF_SCOPE, Turn
 from nlu_server.pipeline import Pipeline
+
+MONDAY = datetime.fromisoformat("2027-03-08T10:00:00+00:00")
 
 
 @pytest.fixture(scope="module")
@@ -29,19 +32,25 @@ def answer(pipeline, question, reply):
     return label(pipeline, question, reply).intent
 
 
+def values(pipeline, question, reply):
+    return [(found.entity, found.value) for found in label(pipeline, question, reply, now=MONDAY).entities]
+
+
 def acted_on(pipeline, question, replies):
     labels = {reply: label(pipeline, question, reply) for reply in replies}
     return [reply for reply, each in labels.items() if each.intent != OUT_OF_SCOPE and each.confidence >= 0.5]
 
 
 def test_the_demo_prints_the_conversation_and_labels_that_the_readme_shows(example_model):
-    def without_confidences(text):
-        return re.sub(r" +[01]\.\d\d$", "", text, flags=re.MULTILINE)
+    def steady(text):
+        """Confidences depend on the machine, and dates on the day."""
+        return re.sub(r" +([01]\.\d\d|\d{4}-\d\d-\d\d( or \d{4}-\d\d-\d\d)*)$", "", text, flags=re.MULTILINE)
 
     printed = subprocess.check_output([sys.executable, EXAMPLE.parent / "demo.py", example_model], text=True)
     assert re.findall(r"yes please +(\w+)", printed) == ["confirm_booking", "accept_reminder"]
+    assert "six -> party_size = 6\n" in printed
     assert OUT_OF_SCOPE in printed.splitlines()[-1]
-    assert without_confidences(printed) in without_confidences((EXAMPLE.parents[1] / "README.md").read_text())
+    assert steady(printed) in steady((EXAMPLE.parents[1] / "README.md").read_text())
 
 
 def test_yes_no_and_a_correction_are_told_apart_in_wording_that_training_never_saw(pipeline, example):
@@ -52,6 +61,11 @@ def test_yes_no_and_a_correction_are_told_apart_in_wording_that_training_never_s
     for intent in ("confirm_booking", "decline_booking", "change_booking"):
         assert scores.intents[intent].f1 >= 0.75, intent
     assert scores.accuracy >= 0.85
+
+
+@pytest.mark.parametrize("question", ["Shall I book it?", "Do you want me to book that?"])
+def test_a_question_that_repeats_no_detail_is_still_about_booking(pipeline, question):
+    assert [answer(pipeline, question, reply) for reply in ("yes", "no")] == ["confirm_booking", "decline_booking"]
 
 
 def test_an_unheard_of_name_is_in_scope_after_a_question_for_it(pipeline):
@@ -109,7 +123,7 @@ def test_a_request_in_the_middle_of_a_long_turn_is_found_and_talk_alone_is_rejec
 
 
 def test_confidence_counts_the_chance_of_no_intent_and_of_the_rest_of_an_interim_turn(pipeline):
-    final, interim = (label(pipeline, None, "can I change", interim=flag) for flag in (False, True))
+    final, interim = (label(pipeline, "Shall I book it?", "no", interim=flag) for flag in (False, True))
     assert final.intent == interim.intent and final.ranking == interim.ranking
     assert interim.confidence < final.confidence
     typical = label(pipeline, None, "I'd like to book a table")
@@ -122,3 +136,69 @@ def test_a_courtesy_is_not_the_intent_of_a_long_turn_and_allowed_intents_raise_n
     free = label(pipeline, None, text)
     [other] = {"book_table", "ask_hours"} - {free.intent}
     assert label(pipeline, None, text, allowed_intents=[other]).confidence < 0.5 <= free.confidence
+
+
+@pytest.mark.parametrize("question", [None, "How can I help?"])
+def test_one_spoken_request_gives_every_detail_of_a_booking(pipeline, question):
+    found = label(pipeline, question, "table for four on friday at seven under okafor", now=MONDAY)
+    size, day, time, name = found.entities
+    assert found.intent == "book_table"
+    assert [each.entity for each in found.entities] == ["party_size", "day", "time", "name"]
+    assert (size.value, day.value, name.value) == (4, "2027-03-12", "okafor")
+    assert {time.value, *time.alternatives} == {"07:00", "19:00"}
+
+
+def test_a_yes_with_another_value_is_a_correction(pipeline):
+    question = "Shall I book a table for four on Friday at 7 pm?"
+    assert answer(pipeline, question, "yes, but for five") == "change_booking"
+    assert values(pipeline, question, "yes, but for five") == [("party_size", 5)]
+
+
+@pytest.mark.parametrize(("word", "number"), [("six", 6), ("eight", 8), ("7", 7)])
+def test_a_one_word_answer_is_read_by_the_question_before_it(pipeline, word, number):
+    assert values(pipeline, "How many people?", word) == [("party_size", number)]
+    [time] = label(pipeline, "What time?", word).entities
+    assert (time.entity, {time.value, *time.alternatives}) == ("time", {f"{number:02}:00", f"{number + 12}:00"})
+
+
+@pytest.mark.parametrize(
+    ("text", "intent"),
+    [
+        ("bye, see you on tuesday", "goodbye"),
+        ("thanks a thousand times", "thanks"),
+        ("are you ten minutes from the station", "ask_location"),
+        ("can I speak to Marco the manager", "talk_to_human"),
+        ("who won the match on saturday", OUT_OF_SCOPE),
+    ],
+)
+def test_an_intent_that_never_has_entities_gets_none(pipeline, text, intent):
+    found = label(pipeline, None, text)
+    assert (found.intent, list(found.entities)) == (intent, [])
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "words", "expected"),
+    [
+        ("Which name?", "it's Wojciechowski", "wojciechowski", ("name", "Wojciechowski")),
+        ("Which name?", "my name is temperance obuya", "obuya", ("name", "temperance obuya")),
+        ("How many people?", "nineteen of us", "nineteen", ("party_size", 19)),
+        ("Which day?", "October 23rd", "october", ("day", "2027-10-23")),
+        ("What time?", "at 21:35 please", "21:35", ("time", "21:35")),
+        (None, "is any of the food kosher", "kosher", ("diet", "kosher")),
+        (None, "please cancel RV559023", "rv559023", ("booking_ref", "RV559023")),
+    ],
+)
+def test_a_value_that_training_never_saw_is_found(pipeline, example, question, reply, words, expected):
+    assert not any(words in turn.text.casefold() for turns in example for turn in turns)
+    assert values(pipeline, question, reply) == [expected]
+
+
+def test_speech_without_capitals_or_punctuation_gives_the_spans_of_written_text(pipeline):
+    written = "Hello, this is Ines Carvalho. Could I book for three on Thursday at half past six?"
+    for text in (written, re.sub(r"[,.?]", "", written).lower()):
+        assert [(found.entity, found.text.lower()) for found in label(pipeline, None, text).entities] == [
+            ("name", "ines carvalho"),
+            ("party_size", "three"),
+            ("day", "thursday"),
+            ("time", "half past six"),
+        ]
