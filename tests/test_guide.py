@@ -1,10 +1,12 @@
 """The commands of docs/guide.md, on the files that it shows, with a tiny encoder and free ports."""
 
+import calendar
 import json
 import re
 import shlex
 import shutil
 import subprocess
+from datetime import date
 from pathlib import Path
 
 import openpyxl
@@ -40,7 +42,11 @@ def run(tmp_path, monkeypatch, tiny_encoder):
     return run
 
 
-def check_and_serve(run):
+def define_check_and_serve(run, source):
+    Path("entities.toml").write_text(*blocks("Turn words into values", "toml"))
+    [train] = blocks("Turn words into values", "sh")
+    run(train.replace("intents.xlsx", source))
+
     Path("test.csv").write_text(*blocks("Check it", "csv"))
     assert "ask_hours" in run(*blocks("Check it", "sh"))
 
@@ -52,23 +58,26 @@ def check_and_serve(run):
         script = curl.replace(f"localhost:{options['http_port']}", f"{LOOPBACK}:{server.http_port}")
         path = str(Path(shutil.which("curl")).parent)
         answer = subprocess.check_output(["/bin/sh", "-ec", script], timeout=PATIENCE, env={"PATH": path})
-    assert json.loads(answer)["prediction"]["intent"] == "book_table"
+    prediction = json.loads(answer)["prediction"]
+    [day] = prediction["entities"]
+    assert (prediction["intent"], day["entity"], day["text"]) == ("book_table", "day", "Friday")
+    assert date.fromisoformat(day["value"]).weekday() == calendar.FRIDAY
 
 
 def test_a_rasa_bot_becomes_a_served_model(run):
     Path("my-bot/data").mkdir(parents=True)
     Path("my-bot/data/nlu.yml").write_text(*blocks("From a Rasa bot", "yaml"))
     run(*blocks("From a Rasa bot", "sh"))
-    check_and_serve(run)
+    define_check_and_serve(run, "my-bot")
 
 
 def test_a_spreadsheet_becomes_a_served_model_that_a_sampled_sheet_adds_to(run):
     book = openpyxl.Workbook()
     for line in re.findall(r"^\|(?!---)(.*)\|$", SECTIONS["From a spreadsheet"], re.MULTILINE):
-        book.active.append([cell.strip() or None for cell in line.split("|")])
+        book.active.append([cell.strip().replace("`", "") or None for cell in line.split("|")])
     book.save("intents.xlsx")
     run(*blocks("From a spreadsheet", "sh"))
-    check_and_serve(run)
+    define_check_and_serve(run, "intents.xlsx")
 
     Path("calls.csv").write_text(*blocks("Label more", "csv"))
     sample, train_and_label = blocks("Label more", "sh")
