@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from benchmarks.behaviour.cases import behaviour_table
 from benchmarks.trials.accuracy import DETAILED, GATE_FIGURES, NEAR_MISSES, PEERS, ROWS, trials
+from benchmarks.trials.entities import BESIDE_DIET, ENTITY_ROWS
 from benchmarks.trials.results import NOT_RUN, Results, percent, table
 from benchmarks.trials.trial import main
 
@@ -27,6 +28,15 @@ _SCOPE = {
     "out_of_scope_auroc": "AUROC of the scope score",
     "bert_share": "Sent to BERT",
 }
+_ENTITIES = {
+    "span_f1": "Span F1",
+    "span_f1_without_gate": "With BERT on every turn",
+    "frames": "Frames",
+    "served_frames": "Frames as served",
+    "span_calibration": "Calibration error",
+    "bert_share": "Sent to BERT",
+    _TOP: "Intents",
+}
 _CONTEXT = {
     "changes": "Turns where the intent changes",
     "changes_alone": "The same, without history",
@@ -41,6 +51,8 @@ def tables(results: Results) -> dict[str, str]:
         "details": _figures(results, DETAILED, _DETAILS),
         "scope": _figures(results, [row.name for row in (*NEAR_MISSES, *ROWS) if row.open_set], _SCOPE),
         "behaviour": behaviour_table(results),
+        "entities": _entities(results),
+        "diet": _diet(results),
         "context": table(
             ["sgd", "Accuracy"], ([title, percent(results, "fast/sgd", figure)] for figure, title in _CONTEXT.items())
         ),
@@ -61,6 +73,26 @@ def _accuracy(results: Results) -> str:
         for row in ROWS
     )
     return table(["Corpus", "`fast`", "`accurate`", *PEERS.values(), "Best published", "Sent to BERT"], rows)
+
+
+def _entities(results: Results) -> str:
+    rows = (
+        [
+            row.name,
+            *(_cell(results, f"entities/{row.name}", figure) for figure in _ENTITIES),
+            percent(results, f"fast/{row.plain}", _TOP) if row.plain else "",
+        ]
+        for row in ENTITY_ROWS
+    )
+    return table(["Corpus", *_ENTITIES.values(), "Intents, trained alone"], rows)
+
+
+def _diet(results: Results) -> str:
+    ours = results.get(f"entities/{BESIDE_DIET.name}")
+    both = {"dialog-nlu": ours, "Rasa's DIET": ours["diet"]} if ours else {}
+    figures = ("span_f1", "frames", _TOP)
+    rows = ([name, *(percent(both, name, figure) for figure in figures)] for name in both)
+    return table([BESIDE_DIET.name, *map(_ENTITIES.__getitem__, figures)], rows)
 
 
 def _figures(results: Results, corpora: Sequence[str], titles: dict[str, str]) -> str:

@@ -35,7 +35,11 @@ def test_a_trial_without_a_result_is_shown_as_not_run(tables):
 def test_a_second_run_does_only_what_the_first_left(tmp_path, example, tiny_encoder, monkeypatch):
     (tmp_path / "toy").mkdir()
     for split, conversations in (("train", example[::2]), ("test", example[1::2])):
-        rows = (turn._asdict() | {"conversation_id": at} for at, turns in enumerate(conversations) for turn in turns)
+        rows = (
+            {"text": turn.text, "speaker": turn.speaker, "intent": turn.intent, "conversation_id": at}
+            for at, turns in enumerate(conversations)
+            for turn in turns
+        )
         (tmp_path / "toy" / f"{split}.jsonl").write_text("\n".join(map(json.dumps, rows)))
     results = tmp_path / "results.jsonl"
     results.write_text('{"trial": "done"}\n')

@@ -11,6 +11,7 @@ from random import Random
 from statistics import fmean
 from typing import NamedTuple
 
+from benchmarks.trials.entities import entity_trials
 from benchmarks.trials.results import Figures
 from benchmarks.trials.trial import Subject, Trial, without_gate
 from nlu_data.results import Result, label_examples
@@ -101,6 +102,7 @@ def _trial(row: Row, preset: str) -> Trial:
 def trials() -> Sequence[Trial]:
     return [
         *(_trial(row, "fast") for row in (*ROWS, *NEAR_MISSES)),
+        *entity_trials(),
         *(_trial(row, "accurate") for row in ROWS if row.accurate),
         *(
             replace(_trial(row, "fast"), name=f"{peer}/{row.name}", peer=peer)

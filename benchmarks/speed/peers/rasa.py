@@ -1,9 +1,9 @@
-"""Rasa with its default pipeline, behind its own HTTP server. It is trained once, on banking77 10-shot."""
+"""Rasa with its default pipeline, behind its own HTTP server. It is timed on banking77 10-shot."""
 
 import asyncio
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -38,14 +38,19 @@ class RasaServer(Process):  # type: ignore[misc]
         return "Rasa server is up and running" in self.output
 
 
+def train_rasa(examples: Sequence[object], model: Path) -> Cost:
+    """The examples are in Rasa's JSON form. The model's parent folder becomes the project."""
+    folder = model.parent
+    (folder / "nlu.json").write_text(json.dumps({"rasa_nlu_data": {"common_examples": examples}}))
+    (folder / "config.yml").write_text("recipe: default.v1\nlanguage: en\npipeline: null\n")
+    command = [install("rasa") / "rasa", "train", "nlu", "--nlu", "nlu.json", "--out", model]
+    return run(command, rasa_environment(folder, **_ONE_THREAD), folder)[0]
+
+
 def trained(bench: Bench) -> Trained:
     def train(model: Path) -> Cost:
-        folder = model.parent
-        examples = [{"text": row.text, "intent": row.intent} for row in read_rows(bench.file(FEW_SHOT, "train"))]
-        (folder / "nlu.json").write_text(json.dumps({"rasa_nlu_data": {"common_examples": examples}}))
-        (folder / "config.yml").write_text("recipe: default.v1\nlanguage: en\npipeline: null\n")
-        command = [install("rasa") / "rasa", "train", "nlu", "--nlu", "nlu.json", "--out", model]
-        return run(command, rasa_environment(folder, **_ONE_THREAD), folder)[0]
+        rows = read_rows(bench.file(FEW_SHOT, "train"))
+        return train_rasa([{"text": row.text, "intent": row.intent} for row in rows], model)
 
     return cached(bench.cache / f"rasa-{FEW_SHOT}", train)
 
