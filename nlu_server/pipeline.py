@@ -124,7 +124,7 @@ class Pipeline:
 
     def warm_up(self) -> None:
         """Run every graph once, which also proves that they fit together."""
-        window = [Turn(text="warm up"), Turn(text="warm up")]
+        window = [Turn(text="warm up"), Turn(text="warm up for two at noon today")]
         self.first_pass([window])
         self.second_pass([Deferred(window, self.run_context([window])["state"][0])])
 

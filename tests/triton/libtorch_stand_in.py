@@ -41,7 +41,10 @@ class TritonPythonModel:
         responses = [[] for _ in requests]
         for output in self.outputs:
             result = results[int(output["name"].split("__")[1])]
-            if result.dtype != TYPES[output["data_type"]] or list(result.shape[1:]) != output["dims"]:
+            shape = [
+                -1 if wanted == -1 else size for size, wanted in zip(result.shape[1:], output["dims"], strict=True)
+            ]
+            if result.dtype != TYPES[output["data_type"]] or shape != output["dims"]:
                 raise ValueError(f"{output['name']} is {result.dtype} {list(result.shape)}, unlike its config")
             for response, rows in zip(responses, result.split(sizes), strict=True):
                 response.append(triton.Tensor.from_dlpack(output["name"], torch.to_dlpack(rows.contiguous().clone())))

@@ -117,7 +117,8 @@ def test_half_precision_gives_nearly_the_same_vectors_and_never_mixes_with_full(
         [file] = tmp_path.glob(f"*_{name}/1/model.pt")
         script, (inputs, outputs) = torch.jit.load(file), example_tensors(network)[name]
         assert {weight.dtype for weight in script.parameters()} == {torch.half}
-        torch.testing.assert_close(script(**inputs), outputs["encoding"], rtol=0, atol=0.01)
+        got = script(**inputs)
+        torch.testing.assert_close(got[0] if "tokens" in outputs else got, outputs["encoding"], rtol=0, atol=0.01)
 
     refused = CliRunner().invoke(main, command)
     assert refused.exit_code == 1 and "exported with --half" in refused.output
