@@ -40,6 +40,9 @@ class Taken:
     def is_free(self, start: int, end: int) -> bool:
         return self._taken.find(1, start, end) < 0
 
+    def covers(self, start: int, end: int) -> bool:
+        return self._taken.find(0, start, end) < 0
+
     def claim(self, start: int, end: int) -> bool:
         """Take the span if it is free."""
         if is_free := self.is_free(start, end):

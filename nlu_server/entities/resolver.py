@@ -7,7 +7,7 @@ from typing import NamedTuple
 from nlu_data.entities import Entity, Value
 from nlu_data.turns import Turn
 from nlu_server.entities.cues import Cues
-from nlu_server.entities.matcher import MAX_TYPOS, Match, Matcher, values_of
+from nlu_server.entities.matcher import MAX_TYPOS, Match, Matcher, Taken, values_of
 from nlu_server.entities.untagged import Untagged
 from nlu_server.entities.values import readings
 
@@ -44,7 +44,7 @@ class Resolver(Matcher):
         # Under any other intent the tagger's word counts, since it is the intent that may be wrong.
         if intent in self.rules.courtesies:
             tagged = [span for span in tagged if untagged.takes(span.entity)]
-        spans = list(self._fitted(text, tagged, matches))
+        spans = list(self._fitted(text, self._without_unlearnt(text, tagged, matches), matches))
         spans += [
             (Tagged(name, "", match.start, match.end, confidence), values_of(match.phrases))
             for name, match, confidence in untagged.entities([(span.start, span.end) for span, _ in spans])
@@ -59,6 +59,23 @@ class Resolver(Matcher):
             values = readings(rule.type, written, now, rule.prefer, self.rules.language, around)
         value, *others = values or [None if rule.type else said]
         return Entity(span.entity, span.role, span.start, span.end, said, value, tuple(others), span.confidence)
+
+    def _without_unlearnt(self, text: str, tagged: Sequence[Tagged], matches: Sequence[Match]) -> Sequence[Tagged]:
+        """The tagger has never seen an entity that is only defined, and may take a value of it for another's."""
+        unlearnt = [
+            (match.start, match.end)
+            for match in matches
+            if match.kind != "type"
+            and not (match.is_ambiguous or self.rules.entities[self.channels[match.channel]].is_marked)
+        ]
+        if not unlearnt:
+            return tagged
+        taken = Taken(text, unlearnt)
+        return [
+            span
+            for span in tagged
+            if not taken.covers(span.start, span.end) or self.look_up(span.entity, text[span.start : span.end], False)
+        ]
 
     def _fitted(
         self, text: str, tagged: Sequence[Tagged], matches: Sequence[Match]

@@ -11,7 +11,7 @@ from nlu_data.corpus import read_conversations
 from nlu_data.turns import Label, Refusal, Run, Turn
 from nlu_server.errors import ModelError
 from nlu_server.pipeline import Pipeline
-from tests.answers import assert_same_answers
+from tests.answers import assert_same_answers, assert_same_entities
 
 
 @pytest.fixture(scope="module", params=["onnx", "triton"])

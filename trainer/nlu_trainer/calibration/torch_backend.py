@@ -18,9 +18,8 @@ TOKENIZER_FILES = {"bert": "tokenizer.json", "words": "words.json"}
 def in_memory_pipeline(network: Network, setup: TrainingSetup, manifest: Manifest | None = None) -> Pipeline:
     """Without `manifest`, the pipeline is uncalibrated: it has no version, and every turn takes the second pass."""
     manifest = manifest or _uncalibrated_manifest(network, setup)
-    return Pipeline(
-        manifest, tokenizers_by_file(setup), TorchBackend(network), resolver=setup.entities and setup.entities.resolver
-    )
+    resolver = setup.entities.resolver if setup.entities else None
+    return Pipeline(manifest, tokenizers_by_file(setup), TorchBackend(network), resolver=resolver)
 
 
 def tokenizers_by_file(setup: TrainingSetup) -> dict[str, TextTokenizer]:

@@ -18,6 +18,8 @@ _ODDS = 10
 _ODDS_FOR_ONE_WORD = 100
 # Of English data, about 1% seems foreign.
 _MIN_SHARE = 0.1
+# Under a half, since some texts of any language pass for English.
+_MAIN_SHARE = 0.4
 _MIN_TEXTS = 3
 # English, Nigerian Pidgin, which is often mistaken for it, and "not a language".
 _ENGLISH = ("en", "pcm", "zxx")
@@ -27,7 +29,12 @@ _WORD = regex.compile(r"[\p{L}\p{M}'\u2019]+")
 _OTHER_SCRIPT = regex.compile(r"[^\p{Latin}\P{L}]")
 
 
-def foreign_languages(texts: Sequence[str]) -> list[str]:
+def main_language(texts: Sequence[str]) -> str:
+    """The ISO 639 code of the language of most of the data."""
+    return [*foreign_languages(texts, _MAIN_SHARE), "en"][0]
+
+
+def foreign_languages(texts: Sequence[str], min_share: float = _MIN_SHARE) -> list[str]:
     """The ISO 639 codes of the data's other languages, the commonest first. English data has none."""
     distinct = sorted(set(texts))
     sample = [_without_names(text) for text in Random(0).sample(distinct, min(len(distinct), _SAMPLE))]
@@ -37,7 +44,7 @@ def foreign_languages(texts: Sequence[str]) -> list[str]:
         # In bytes, since a Chinese character says as much as several letters.
         sizes[language] += len(text.encode())
     total = sum(len(text.encode()) for text in sample)
-    if len(foreign) < min(_MIN_TEXTS, len(sample)) or sizes.total() < _MIN_SHARE * total:
+    if len(foreign) < min(_MIN_TEXTS, len(sample)) or sizes.total() < min_share * total:
         return []
     return [language for language, _ in sizes.most_common()]
 

@@ -1,17 +1,20 @@
 """The taggers' training set: endless batches of the examples that say what their entities are, with augmentation."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
+from emoji import EMOJI_DATA
 
 from nlu_data.entities import Span
 from nlu_data.turns import Conversation, Example
 from nlu_server.entities.decoding import OUTSIDE
 from nlu_server.entities.features import Featurizer, TaggerText, question, token_ranges, without_matches
 from nlu_server.model.graphs import Array, Tensors, pad, pad_arrays
+from nlu_server.model.passages import count_words
 from nlu_server.model.tokenizer import Ids
 from nlu_trainer.data.augment import with_typo, without_punctuation
 from nlu_trainer.data.labels import LabelSpace
@@ -24,7 +27,25 @@ _SWAP_RATE, _OTHER_WORD_RATE, _BARE_RATE = 0.4, 0.3, 0.1
 # How often the matches are hidden, since a list may lack a value, and how often the intent is in doubt.
 _MATCH_DROPOUT, _INTENT_DROPOUT = 0.25, 0.15
 # How often the question is lost or another's, for a turn that says enough without it.
-_QUESTION_DROPOUT, _MIN_OTHER_WORDS = 0.3, 2
+_QUESTION_DROPOUT = 0.3
+# How often a text is joined to another, or gets an emoji, a mark or a filler at one end.
+_JOIN_RATE, _STRAY_RATE = 0.08, 0.12
+_STRAY_MARKS = ("!", "?", "...", "!!", ":)", ",")
+_STRAY_WORDS = (
+    "please",
+    "pls",
+    "thanks",
+    "um",
+    "er",
+    "ok",
+    "yes",
+    "yeah",
+    "sorry",
+    "actually",
+    "I think",
+    "maybe",
+    "oh",
+)
 # This many batches are made together and sorted by length, so that each needs little padding.
 _POOL = 8
 
@@ -79,6 +100,12 @@ class TaggingSet:
         self._featurizer, self._swaps, self._noise = featurizer, swaps, noise
         self._questions = [each.question for each in examples if each.question]
         self._random = Random(seed)
+        # The examples that can stand beside another: those of each intent, and under None those without entities.
+        self._joinable: defaultdict[str | None, list[Example]] = defaultdict(list)
+        for turn, _ in examples:
+            if _stands_alone(_parts(turn)):
+                self._joinable[turn.intent if turn.entities else None].append(turn)
+        self._strays = [sorted(name for name in EMOJI_DATA if len(name) == 1), _STRAY_MARKS, _STRAY_WORDS]
 
     def __len__(self) -> int:
         return len(self._examples)
@@ -110,14 +137,16 @@ class TaggingSet:
 
     def _row(self, example: Marked) -> _Row:
         random, (turn, asked) = self._random, example
-        spans = list(turn.entities or ())
-        edges = [0, *(edge for span in spans for edge in (span.start, span.end)), len(turn.text)]
-        # The spans' texts are at the odd positions.
-        parts = [turn.text[start:end] for start, end in pairwise(edges)]
+        spans, parts = list(turn.entities or ()), _parts(turn)
         if asked and len(spans) == 1 and random.random() < _BARE_RATE:
             parts = ["", parts[1], ""]
-        if len(" ".join(parts[::2]).split()) >= _MIN_OTHER_WORDS and random.random() < _QUESTION_DROPOUT:
+        if _stands_alone(parts) and random.random() < _QUESTION_DROPOUT:
             asked = random.choice(self._questions) if self._questions and random.random() < 0.5 else ""
+        if random.random() < _JOIN_RATE and (others := self._joinable[random.choice((turn.intent, None))]):
+            other = random.choice(others)
+            both = [(parts, spans), (_parts(other), list(other.entities or ()))]
+            (before, earlier), (after, later) = random.sample(both, 2)
+            parts, spans = [*before[:-1], f"{before[-1]} {after[0]}", *after[1:]], earlier + later
         parts = self._augmented(parts, spans)
         ends = np.cumsum([len(part) for part in parts]).tolist()
         spans = [span._replace(start=ends[2 * at], end=ends[2 * at + 1]) for at, span in enumerate(spans)]
@@ -135,6 +164,12 @@ class TaggingSet:
         if random.random() < _OTHER_WORD_RATE:
             at = random.randrange(0, len(parts), 2)
             parts[at] = self._swaps.with_other_word(parts[at])
+        if random.random() < _STRAY_RATE:
+            stray = random.choice(random.choice(self._strays))
+            if random.random() < 0.3:
+                parts[0] = f"{stray} {parts[0]}"
+            else:
+                parts[-1] += f" {stray}"
         if random.random() < self._noise.typos / 2:
             at = random.randrange(len(parts))
             parts[at] = with_typo(parts[at], random)
@@ -159,6 +194,17 @@ class TaggingSet:
         probabilities[self._intents.get(str(turn.intent), random.randrange(count))] = 1 - doubt
         probabilities[random.randrange(count)] += doubt
         return probabilities
+
+
+def _parts(turn: Example) -> list[str]:
+    """The text cut at its spans, whose own texts are at the odd positions."""
+    edges = [0, *(edge for span in turn.entities or () for edge in (span.start, span.end)), len(turn.text)]
+    return [turn.text[start:end] for start, end in pairwise(edges)]
+
+
+def _stands_alone(parts: Sequence[str]) -> bool:
+    """Whether it has enough words beside its spans to be understood without its question."""
+    return count_words(" ".join(parts[::2])) >= 2
 
 
 def _word_ranges(text: TaggerText, spans: Sequence[Span]) -> Iterator[tuple[int, int]]:

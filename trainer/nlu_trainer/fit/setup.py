@@ -12,7 +12,7 @@ from nlu_server.model.tokenizer import TextTokenizer
 from nlu_trainer.config import load_recipe
 from nlu_trainer.data.entity_rules import make_rules
 from nlu_trainer.data.labels import LabelSpace
-from nlu_trainer.data.language import foreign_languages
+from nlu_trainer.data.language import foreign_languages, main_language
 from nlu_trainer.data.normalization import with_folding
 from nlu_trainer.data.vocabulary import make_lexicon, make_word_vocabulary, unknown_share
 from nlu_trainer.device import choose_device, make_deterministic
@@ -71,7 +71,7 @@ class TrainingSetup:
             recipe = replace(recipe, bert=replace(recipe.bert, adversarial=0))
         self.recipe = recipe if reads_history else replace(recipe, head=replace(recipe.head, window=1))
         self.entities = None
-        language = languages[0] if languages else "en"
+        language = main_language(texts) if languages else "en"
         if rules := make_rules(conversations, definitions or {}, language, reporter, best.backend.get_vocab()):
             self.entities = EntitySetup(rules, definitions or {}, correcting[best])
             self.entities.warn_of_cut_spans(conversations, reporter)

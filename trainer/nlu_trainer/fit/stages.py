@@ -33,7 +33,7 @@ def fit(conversations: Sequence[Conversation], setup: TrainingSetup, reporter: R
     network = setup.build_network(prototypes_per_label(list(count_intents(conversations).values())))
     made_up = _make_up_examples(network, conversations, setup, reporter)
     dataset = TrainingSet(conversations, setup.label_space, setup.tokenizers, setup.recipe, made_up)
-    tagged = setup.entities and setup.entities.tagging_set(conversations, setup.label_space, setup.recipe)
+    tagged = setup.entities.tagging_set(conversations, setup.label_space, setup.recipe) if setup.entities else None
     if tagged and network.bert_tagger:
         fit_tagger(network, tagged, reporter)
     trained, teacher = _fit_encoders(network, dataset, tagged, setup, reporter)
