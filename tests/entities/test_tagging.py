@@ -113,10 +113,10 @@ def test_an_intent_that_never_has_an_entity_gets_none(model):
 
 
 def test_entities_in_the_unread_middle_of_a_long_turn_are_found(model):
-    padding = "I need a ticket please " * 60
-    text = f"{padding} fly from Oslo to Bergen {padding}"
+    trips = list(permutations(CITIES, 2))
+    text = " ".join(f"fly from {start} to {end}" for start, end in trips)
     assert model.label([[Turn(text=text)]])[0].truncated
-    assert [value for *_, value in found(model, text)] == ["Oslo", "Bergen"]
+    assert [value for *_, value in found(model, text)] == [name for trip in trips for name in trip]
 
 
 def test_the_gate_sends_a_turn_to_bert_for_its_tags_alone(model):

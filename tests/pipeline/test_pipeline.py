@@ -11,7 +11,7 @@ from nlu_data.corpus import read_conversations
 from nlu_data.turns import Label, Refusal, Run, Turn
 from nlu_server.errors import ModelError
 from nlu_server.pipeline import Pipeline
-from tests.answers import assert_same_answers, assert_same_entities
+from tests.answers import NOW, assert_same_answers, assert_same_entities
 
 
 @pytest.fixture(scope="module", params=["onnx", "triton"])
@@ -37,7 +37,7 @@ def test_an_answer_depends_on_neither_the_backend_nor_batch_mates_nor_later_turn
     windows = [turns[:end] for turns in conversations for end in range(1, len(turns) + 1)]
 
     def fresh(examples):
-        return [Turn(text=example.text, speaker=example.speaker) for example in examples]
+        return [Turn(text=example.text, speaker=example.speaker, now=NOW) for example in examples]
 
     reference = Pipeline.load(tiny_model)
     alone = [reference.label([fresh(window)])[0] for window in windows]
@@ -46,7 +46,11 @@ def test_an_answer_depends_on_neither_the_backend_nor_batch_mates_nor_later_turn
     whole = pipeline.label_runs([Run(fresh(turns)) for turns in conversations])
     assert_same_answers([label for labels in whole for label in labels], alone)
     order = random.Random(0).choices(range(len(windows)), k=700)
-    assert_same_answers(pipeline.label([fresh(windows[at]) for at in order]), [alone[at] for at in order])
+    mixed = pipeline.label([fresh(windows[at]) for at in order])
+    assert_same_answers(mixed, [alone[at] for at in order])
+    assert any(label.entities for label in alone)
+    for label, at in zip(mixed, order, strict=True):
+        assert_same_entities(label.entities, alone[at].entities)
 
 
 def test_turns_inside_the_window_matter_and_turns_before_it_do_not(pipeline):

@@ -12,7 +12,7 @@ calibration and export need no change, provided that the class has these members
 Only the `context` kind has a fusion head, and so a cascade (`Recipe.has_fusion`). `fit/setup.py` says which kinds read
 earlier turns, and `calibration/torch_backend.py` which can look ahead.
 
-A head with other outputs, such as a tagger over an encoder's `token_states`, goes here too. It also needs a signature
+A head with other outputs, such as `tagger.py`, goes here too. It also needs a signature
 in `nlu_server/model/graphs.py`, an attribute of that name in `Network`, example inputs in `export/prepare.py`, and a
 stage in `fit/stages.py`. Its outputs reach users through `pipeline.py`, `Label`, `messages.py`, the proto and the SDK's
 `records.py`.
