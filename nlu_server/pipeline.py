@@ -188,7 +188,9 @@ class Pipeline:
         """The entities of each of these rows, unless the gate leaves them to the second pass."""
         if not (self.extractor and rows):
             return dict.fromkeys(rows, ())
-        found = self.extractor.extract_first([windows[row] for row in rows], scores.probabilities[rows])
+        scores = Scores(*(each[rows] for each in scores))
+        off_topic = self._selector.off_topic(scores, self.manifest.calibration)
+        found = self.extractor.extract_first([windows[row] for row in rows], scores.probabilities, off_topic)
         return {row: entities for row, entities in zip(rows, found, strict=True) if entities is not None}
 
     def second_pass(self, deferred: Sequence[Deferred], ranking_size: int = RANKING_SIZE) -> list[Label]:
@@ -200,6 +202,7 @@ class Pipeline:
         vectors, truncated, states = self.encoders.encode(cascade.encoder, [window[-1].text for window in windows])
         scores = Scores.of(self.run_fusion(np.stack([item.state for item in deferred]), vectors), cascade.calibration)
         labels = []
+        off_topic = self._selector.off_topic(scores, cascade.calibration) if self.extractor else [False] * len(windows)
         for row, window in enumerate(windows):
             turn = window[-1]
             label = self.answer(turn, scores, row, ranking_size, truncated[row], fused=True)
@@ -211,10 +214,11 @@ class Pipeline:
                     label = found._replace(confidence=confidence, truncated=label.truncated, used_bert=True)
                     # The whole turn's entities are then those of the passage's intent.
                     scores.probabilities[row] = [intent == found.intent for intent in self.manifest.intents]
+                    off_topic[row] = False
             labels.append(label)
         if not self.extractor:
             return labels
-        entities = self.extractor.extract(windows, scores.probabilities, states)
+        entities = self.extractor.extract(windows, scores.probabilities, off_topic, states)
         return [label._replace(entities=each) for label, each in zip(labels, entities, strict=True)]
 
     def _may_hide_request(

@@ -25,7 +25,7 @@ from nlu_server.model.graphs import (
 from nlu_server.model.manifest import Manifest
 
 # BERT's weight where the two taggers' log-probabilities are averaged.
-_BERT_SHARE = 0.6
+_BERT_SHARE = 0.65
 
 
 class Tags(NamedTuple):
@@ -49,19 +49,24 @@ class EntityExtractor:
         classes, repeated = (manifest.tagging.classes, manifest.tagging.repeated) if manifest.tagging else ((), ())
         self._repeated = {number for number, (entity, _) in enumerate(classes) if entity in repeated}
 
-    def extract_first(self, windows: Sequence[Window], probabilities: Array) -> list[list[Entity] | None]:
+    def extract_first(
+        self, windows: Sequence[Window], probabilities: Array, off_topic: Sequence[bool]
+    ) -> list[list[Entity] | None]:
         """The first pass's entities, or None where a cascade's first tagger is not sure enough to answer alone."""
         tagging = self._manifest.tagging
         least = tagging.min_certainty if tagging else 0
         found = self.tag(windows, probabilities, with_bert=not self._manifest.cascade)
         return [
-            self._entities(window, tags, row) if tags.certainty >= least else None
-            for window, tags, row in zip(windows, found, probabilities, strict=True)
+            self._entities(window, tags, row, is_off) if tags.certainty >= least else None
+            for window, tags, row, is_off in zip(windows, found, probabilities, off_topic, strict=True)
         ]
 
-    def extract(self, windows: Sequence[Window], probabilities: Array, states: Sequence[Array]) -> list[list[Entity]]:
+    def extract(
+        self, windows: Sequence[Window], probabilities: Array, off_topic: Sequence[bool], states: Sequence[Array]
+    ) -> list[list[Entity]]:
         """The second pass's entities."""
-        return list(map(self._entities, windows, self.tag(windows, probabilities, True, states), probabilities))
+        found = self.tag(windows, probabilities, True, states)
+        return list(map(self._entities, windows, found, probabilities, off_topic))
 
     def tag(
         self, windows: Sequence[Window], probabilities: Array, with_bert: bool, states: Sequence[Array] = ()
@@ -99,9 +104,11 @@ class EntityExtractor:
             parts[row].append(scores[at])
         return [self._decode(text, np.concatenate(each)) for text, each in zip(texts, parts, strict=True)]
 
-    def _entities(self, window: Window, tags: Tags, probabilities: Array) -> list[Entity]:
+    def _entities(self, window: Window, tags: Tags, probabilities: Array, is_off_topic: bool) -> list[Entity]:
         intent = self._manifest.intents[int(probabilities.argmax())]
-        return self._resolver.entities(window[-1], tags.spans, tags.matches, intent, self._question(window))
+        return self._resolver.entities(
+            window[-1], tags.spans, tags.matches, intent, self._question(window), is_off_topic
+        )
 
     def _question(self, window: Window) -> str:
         return question(window[-self._manifest.window :])

@@ -8,10 +8,14 @@ from nlu_data.entities import Entity, Value
 from nlu_data.turns import Turn
 from nlu_server.entities.cues import Cues
 from nlu_server.entities.matcher import MAX_TYPOS, Match, Matcher, Taken, values_of
-from nlu_server.entities.untagged import Untagged
+from nlu_server.entities.untagged import DOUBTFUL_CONFIDENCE, Untagged
 from nlu_server.entities.values import readings
 
 __all__ = ["Match", "Resolver", "Tagged"]
+
+_LIKELY = 0.5
+# Below this, a span is so seldom right that it would do more harm than good.
+_MIN_CONFIDENCE = 0.25
 
 
 class Tagged(NamedTuple):
@@ -28,7 +32,13 @@ class Resolver(Matcher):
     """Applies a model's `EntityRules` to turns."""
 
     def entities(
-        self, turn: Turn, tagged: Sequence[Tagged], matches: Sequence[Match], intent: str, question: str
+        self,
+        turn: Turn,
+        tagged: Sequence[Tagged],
+        matches: Sequence[Match],
+        intent: str,
+        question: str,
+        is_off_topic: bool = False,
     ) -> list[Entity]:
         """The turn's entities, in order and never overlapping.
 
@@ -38,17 +48,24 @@ class Resolver(Matcher):
             matches: What `matches` gives for the turn's text.
             intent: The top-ranked intent.
             question: The last turn by another speaker, if there is one.
+            is_off_topic: Whether the turn surely fits no intent. Only a bare value, an entity that the question names
+                and a match of a pattern are then kept.
         """
         text, now = turn.text, turn.now or datetime.now().astimezone()
-        untagged = Untagged(self, matches, Cues(text, intent, question), now)
+        cues = Cues(text, intent, question)
+        untagged = Untagged(self, matches, cues, now)
         # Under any other intent the tagger's word counts, since it is the intent that may be wrong.
         if intent in self.rules.courtesies:
             tagged = [span for span in tagged if untagged.takes(span.entity)]
-        spans = list(self._fitted(text, self._without_unlearnt(text, tagged, matches), matches))
+        fitted = self._fitted(text, self._not_overruled(text, tagged, matches), matches)
+        spans = [(span, values) for span, values in fitted if span.confidence >= _MIN_CONFIDENCE]
         spans += [
             (Tagged(name, "", match.start, match.end, confidence), values_of(match.phrases))
             for name, match, confidence in untagged.entities([(span.start, span.end) for span, _ in spans])
         ]
+        if is_off_topic and 2 * sum(span.end - span.start for span, _ in spans) < len(text.strip()):
+            codes = {(match.start, match.end) for match in matches if match.kind == "pattern"}
+            spans = [each for each in spans if cues.asks_for(each[0].entity) or (each[0].start, each[0].end) in codes]
         return sorted((self._entity(text, span, values, now) for span, values in spans), key=lambda each: each.start)
 
     def _entity(self, text: str, span: Tagged, values: Sequence[Value], now: datetime) -> Entity:
@@ -60,21 +77,18 @@ class Resolver(Matcher):
         value, *others = values or [None if rule.type else said]
         return Entity(span.entity, span.role, span.start, span.end, said, value, tuple(others), span.confidence)
 
-    def _without_unlearnt(self, text: str, tagged: Sequence[Tagged], matches: Sequence[Match]) -> Sequence[Tagged]:
-        """The tagger has never seen an entity that is only defined, and may take a value of it for another's."""
-        unlearnt = [
-            (match.start, match.end)
-            for match in matches
-            if match.kind != "type"
-            and not (match.is_ambiguous or self.rules.entities[self.channels[match.channel]].is_marked)
-        ]
-        if not unlearnt:
+    def _not_overruled(self, text: str, tagged: Sequence[Tagged], matches: Sequence[Match]) -> Sequence[Tagged]:
+        """A plain match of another entity overrules a doubtful span, and any span if the tagger never learnt it."""
+        plain = [match for match in matches if match.kind != "type" and not match.is_ambiguous]
+        if not plain:
             return tagged
-        taken = Taken(text, unlearnt)
+        unlearnt = [match for match in plain if not self.rules.entities[self.channels[match.channel]].is_marked]
+        over_doubtful, over_any = (Taken(text, [(each.start, each.end) for each in some]) for some in (plain, unlearnt))
         return [
             span
             for span in tagged
-            if not taken.covers(span.start, span.end) or self.look_up(span.entity, text[span.start : span.end], False)
+            if not (over_doubtful if span.confidence < _LIKELY else over_any).covers(span.start, span.end)
+            or self.look_up(span.entity, text[span.start : span.end], typos=False) is not None
         ]
 
     def _fitted(
@@ -90,8 +104,13 @@ class Resolver(Matcher):
                 continue
             if usable and not usable[0].is_ambiguous and usable[0].start <= start and end <= usable[0].end:
                 start, end = usable[0].start, usable[0].end
+                if not span.role:
+                    span = span._replace(confidence=max(span.confidence, DOUBTFUL_CONFIDENCE))
             values = self.look_up(span.entity, text[start:end], typos=count < MAX_TYPOS)
-            if values is not None or not self.rules.entities[span.entity].closed:
+            # Matches side by side, with nothing else in the span, are so many entities.
+            plain = [text[match.start : match.end] for match in usable if not match.is_ambiguous]
+            is_several = " ".join(plain).split() == text[start:end].split()
+            if values is not None or not (self.rules.entities[span.entity].closed or is_several):
                 yield span._replace(start=start, end=end), values or []
                 reached = end
                 continue

@@ -14,6 +14,7 @@ from nlu_server.model.manifest import Calibration, Logistic, Manifest
 _TINY = 1e-4
 # The start of a request often fits no intent yet, so its rejection says little more than that this many turns fit none.
 _OUT_OF_SCOPE_SHARE = 0.2
+_OFF_TOPIC = 0.1
 
 
 class Scores(NamedTuple):
@@ -93,6 +94,13 @@ class IntentSelector:
             lasts = chance(self._interim, interim_features(turn.text, confidence))
             confidence = min(confidence, _OUT_OF_SCOPE_SHARE if intent == OUT_OF_SCOPE else lasts)
         return intent, float(np.float32(confidence))
+
+    def off_topic(self, scores: Scores, calibration: Calibration) -> list[bool]:
+        """Which turns are rejected, and so surely that a dialogue manager would act on it."""
+        return [
+            scope < (self._threshold or 0) and chance_in_scope(nearness, calibration) <= _OFF_TOPIC
+            for nearness, scope in zip(scores.nearness.tolist(), scores.scope.tolist(), strict=True)
+        ]
 
     def rank(self, probabilities: Array, size: int) -> list[tuple[str, float]]:
         if not size:

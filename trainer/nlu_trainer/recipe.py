@@ -158,7 +158,7 @@ class TaggerSettings(_Table):
 
     effort: Effort = Effort(passes=10, least=30_000, most_passes=300, most=160_000, batch_size=64, learning_rate=4e-3)
     # BERT learns to tag at its own learning rate. This one is its tagger's.
-    bert_effort: Effort = Effort(passes=4, least=8_000, most_passes=60, most=48_000, batch_size=32, learning_rate=2e-3)
+    bert_effort: Effort = Effort(passes=6, least=8_000, most_passes=60, most=48_000, batch_size=32, learning_rate=2e-3)
 
 
 @dataclass(frozen=True)

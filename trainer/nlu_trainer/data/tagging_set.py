@@ -28,8 +28,8 @@ _SWAP_RATE, _OTHER_WORD_RATE, _BARE_RATE = 0.4, 0.3, 0.1
 _MATCH_DROPOUT, _INTENT_DROPOUT = 0.25, 0.15
 # How often the question is lost or another's, for a turn that says enough without it.
 _QUESTION_DROPOUT = 0.3
-# How often a text is joined to another, or gets an emoji, a mark or a filler at one end.
-_JOIN_RATE, _STRAY_RATE = 0.08, 0.12
+# How often a text is joined to another, gets an emoji, a mark or a filler at one end, or turns down another value.
+_JOIN_RATE, _STRAY_RATE, _CORRECTION_RATE = 0.08, 0.12, 0.04
 _STRAY_MARKS = ("!", "?", "...", "!!", ":)", ",")
 _STRAY_WORDS = (
     "please",
@@ -161,6 +161,12 @@ class TaggingSet:
         for at, span in enumerate(spans):
             if random.random() < _SWAP_RATE:
                 parts[2 * at + 1] = self._swaps.draw(span.entity)
+        if spans and random.random() < _CORRECTION_RATE:
+            before, after = self._swaps.turned_down(spans[-1].entity)
+            parts[-3] += before
+            # It follows the value, or a noun after that, as in "six people".
+            rest = parts[-1].rstrip(".!? ")
+            parts[-1] = rest + after if count_words(rest) == 1 else after + parts[-1]
         if random.random() < _OTHER_WORD_RATE:
             at = random.randrange(0, len(parts), 2)
             parts[at] = self._swaps.with_other_word(parts[at])

@@ -15,6 +15,8 @@ from nlu_trainer.data.names import known_names
 # An entity is taken to hold values of a type, or names, if this share of its distinct values do.
 _MOST = 0.7
 _SAMPLE = 300
+_CORRECTIONS = ("* instead of {}", "* rather than {}", "*, not {}", "* and not {}", "not {}, *", "not {} but *")
+_TURNS_DOWN = re.compile(r"\b(?:not|instead of|rather than) $", re.IGNORECASE)
 _LONGER_WORD = re.compile(r"\b[a-z]{5,}\b")
 
 
@@ -36,6 +38,10 @@ class ValueSwaps:
             entity: [text for value, synonyms in definition.values.items() for text in (value, *synonyms)]
             for entity, definition in definitions.items()
         }
+        # Data that marks what is turned down has its own view of that.
+        self._corrects = is_english and not any(
+            _TURNS_DOWN.search(each.text, 0, span.start) for each in examples for span in each.entities or ()
+        )
         self._types = _types(self._seen, definitions) if is_english else {}
         self._names = sorted(filter(str.isascii, known_names()))
         self._named = {entity for entity, texts in self._seen.items() if _are_names(texts[:_SAMPLE])}
@@ -56,6 +62,14 @@ class ValueSwaps:
         if entity in self._types or random.random() >= self._novelty[entity]:
             return value
         return " ".join(self._other_word(word, entity) for word in value.split())
+
+    def turned_down(self, entity: str) -> tuple[str, str]:
+        """Words to put before a value and after it, which turn down another one. That is no entity."""
+        if not self._corrects:
+            return "", ""
+        before, _, after = self._random.choice(_CORRECTIONS).partition("*")
+        other = self.draw(entity)
+        return before.format(other), after.format(other)
 
     def with_other_word(self, text: str) -> str:
         """Replace a longer word outside the spans, or an unknown word would always pass for a value."""

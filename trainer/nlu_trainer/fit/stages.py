@@ -55,7 +55,7 @@ def _make_up_examples(
         return []
     embed = partial(_embed, bert, setup)
     made = make_up_examples(conversations, embed, setup.lexicon, setup.is_english, setup.recipe.seed)
-    count = len({each.turn for kind in made for each in kind})
+    count = len({(each.turn.text, each.turn.intent) for kind in made for each in kind})
     reporter.say(f"Adding {count:,} made-up examples, such as hesitations and talk about other things.")
     return made
 
