@@ -413,3 +413,45 @@ def test_training_warns_of_what_the_definitions_and_the_marks_disagree_on(defini
     warnings = Warnings()
     rules_of(DATA, definitions, warnings=warnings)
     assert [bool(re.search(expected or "", warning)) for warning in warnings] == ([True] if expected else [])
+
+
+def resolved(model, text, spans, question="", is_off_topic=False):
+    """The entities of a text, given the tagger's spans as their entity, words and confidence."""
+    tagged = [Tagged(name, "", text.index(said), text.index(said) + len(said), sure) for name, said, sure in spans]
+    matches = model.resolver.matches(text)
+    found = model.resolver.entities(Turn(text=text), tagged, matches, "find", question, is_off_topic)
+    return [(each.entity, each.text) for each in found]
+
+
+@pytest.fixture(scope="module")
+def with_codes():
+    return Model(DATA, cuisine=Definition(values={"thai": [], "greek": []}), code=Definition(patterns=[r"Q\d{3}"]))
+
+
+def test_a_plain_match_overrules_a_doubtful_span_and_any_span_if_its_entity_was_never_marked(with_codes):
+    assert resolved(with_codes, "any greek", [("guests", "greek", 0.4)]) == [("cuisine", "greek")]
+    assert resolved(with_codes, "any greek", [("guests", "greek", 0.9)]) == [("guests", "greek")]
+    assert resolved(with_codes, "for Q123", [("guests", "Q123", 0.9)]) == [("code", "Q123")]
+
+
+def test_a_very_doubtful_span_is_dropped_unless_it_is_listed(with_codes):
+    spans = [("guests", "lots", 0.1), ("cuisine", "thai", 0.1)]
+    assert resolved(with_codes, "lots of thai", spans) == [("cuisine", "thai")]
+
+
+def test_a_span_of_matches_side_by_side_is_split(with_codes):
+    found = resolved(with_codes, "thai greek", [("cuisine", "thai greek", 0.9)])
+    assert found == [("cuisine", "thai"), ("cuisine", "greek")]
+
+
+@pytest.mark.parametrize(
+    ("question", "text", "kept"),
+    [
+        ("", "who wrote the four seasons", []),
+        ("", "four", [("guests", "four")]),
+        ("How many guests?", "well, the lodger makes four", [("guests", "four")]),
+        ("", "four weeks ago you sent Q123", [("code", "Q123")]),
+    ],
+)
+def test_an_off_topic_turn_keeps_only_a_bare_value_what_was_asked_for_and_codes(with_codes, question, text, kept):
+    assert resolved(with_codes, text, [("guests", "four", 0.9)], question, is_off_topic=True) == kept
