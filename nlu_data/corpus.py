@@ -99,6 +99,8 @@ def _read_source(source: Source) -> list[Conversation]:
     dialogues = sum(len(conversation) > 1 for conversation in conversations.values())
     spans = Counter(span.entity for turns in conversations.values() for turn in turns for span in turn.entities or ())
     _log.info("%s (%s): %s%s", source.name, source.format, _describe(intents, dialogues, spans), skipped)
+    for note in source.notes:
+        _log.warning("%s: %s", source.name, note)
     if unused:
         _log.warning(
             "%s: a row with no intent and no conversation_id is neither an example nor context; %d left out",

@@ -11,7 +11,15 @@ FEW_EXAMPLES = 5
 
 # These are other products' names for out of scope. Their own formats map them, but a table does not say which product
 # it came from.
-_FALLBACKS = ("nlufallback", "defaultfallbackintent", "fallbackintent", "amazon.fallbackintent", "fallback", "oos")
+_FALLBACKS = (
+    "nlufallback",
+    "defaultfallbackintent",
+    "fallbackintent",
+    "amazon.fallbackintent",
+    "fallback",
+    "oos",
+    "none",
+)
 _CASES_SHOWN = 10
 _QUOTED_CHARACTERS = 60
 

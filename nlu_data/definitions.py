@@ -1,4 +1,4 @@
-"""Reads the file of `train --entities`, and merges it with what Rasa's and Dialogflow's files define."""
+"""Reads the file of `train --entities`, and merges it with what other products' files define."""
 
 import logging
 import tomllib
@@ -8,11 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-import re2
-
 from nlu_data.entities import Definition, Definitions, EntityType, Span
 from nlu_data.errors import DataError
 from nlu_data.excerpts import excerpt, name_some
+from nlu_data.patterns import pattern_problem
 from nlu_data.readers.source import Listing, Source
 from nlu_data.turns import Example, plain_wording
 
@@ -35,7 +34,10 @@ def read_definitions(
     """
     tables = _read_tables(path) if path else {}
     marked = [(span, example.text[span.start : span.end]) for example in examples for span in example.entities or ()]
-    imported = {name: definition for source in sources for name, definition in source.definitions.items()}
+    imported: dict[str, Definition] = {}
+    for source in sources:
+        for name, definition in source.definitions.items():
+            imported[name] = _united(name, imported[name], definition) if name in imported else definition
     names = {*tables, *imported, *(span.entity for span, _ in marked)}
     listings = _by_entity([each for source in sources for each in source.listings], names, tables, marked)
     definitions = {}
@@ -44,6 +46,18 @@ def read_definitions(
     if path:
         _check_merged(path, tables, definitions)
     return definitions
+
+
+def _united(name: str, first: Definition, second: Definition) -> Definition:
+    """Join what two exports say of one entity."""
+    if first.type and second.type and first.type != second.type:
+        _log.warning(
+            "entity %r: one file makes it a %s and a later one a %s: the first is kept", name, first.type, second.type
+        )
+    both = {**first.values, **second.values}
+    values = {value: [*first.values.get(value, ()), *second.values.get(value, ())] for value in both}
+    patterns = (*first.patterns, *second.patterns)
+    return Definition(first.type or second.type, first.prefer, values, first.closed and second.closed, patterns)
 
 
 def _read_tables(path: Path) -> Tables:
@@ -78,7 +92,7 @@ def _argument(key: str, value: object) -> tuple[str, object]:
     if key == "pattern":
         patterns = [value] if isinstance(value, str) else value
         for pattern in _texts("pattern", patterns):
-            if problem := _pattern_problem(pattern):
+            if problem := pattern_problem(pattern):
                 raise DataError(problem)
         return "patterns", patterns
     return key, _values(value) if key == "values" else value
@@ -102,20 +116,6 @@ def _values(given: object) -> Values:
     if clashes := _joined([values.items()])[1]:
         raise DataError(f"{clashes[0]}: keep it under one")
     return values
-
-
-def _pattern_problem(pattern: str) -> str | None:
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        re2.compile(pattern, options)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        return (
-            f"the pattern '{excerpt(pattern, 60)}' is not valid in RE2 ({excerpt(cause, 80)}), "
-            "which has no lookaround or backreferences"
-        )
-    return None
 
 
 def _by_entity(
@@ -165,7 +165,7 @@ def _merged(name: str, table: Mapping[str, Any], imported: Definition, listings:
     patterns = list(table.get("patterns", ()))
     regexes = [(pattern, each.place) for each in listings if each.kind == "regex" for pattern in each.items]
     for pattern, place in (*((pattern, f"entity {name!r}") for pattern in imported.patterns), *regexes):
-        if problem := _pattern_problem(pattern):
+        if problem := pattern_problem(pattern):
             _log.warning("%s: %s, so it is not used: write it again in the file of --entities", place, problem)
             # What that pattern would have matched must not be refused.
             imported = replace(imported, closed=False)

@@ -2,6 +2,7 @@
 
 A reader is a function in `readers/formats/`. It takes a `Source` and the file's content, and yields a `Record` for
 each row. The content is an iterable of `Line` for a text format, and a seekable byte stream for a binary one.
+For another product's export, it is the `Record` of the whole JSON object, or the `Folder` that holds its files.
 
 A writer is a context manager in `writers/`. It takes a byte stream and a `Layout`, and gives a function that writes
 one row. The writer of a text format also serves the same extension with `.gz` after it.
@@ -28,6 +29,8 @@ class Format(NamedTuple):
     read_only_extensions: tuple[str, ...] = ()
     # Whether the reader accepts a line that is over the length limit, in several pieces.
     streams_long_lines: bool = False
+    # For another product's export: whether it is one JSON object, or a folder that may be zipped.
+    export: Literal["json", "folder"] | None = None
 
     def load_reader(self) -> Callable[..., Any]:
         return _load(f"nlu_data.readers.formats.{self.reader}")
@@ -48,13 +51,22 @@ FORMATS = {
     "parquet": Format("objects", (".parquet",), "parquet:read_parquet", "parquet:write_parquet", b"PAR1\x15"),
     "text": Format("fixed", (), "text:read_plain"),
     "rasa": Format("fixed", (".yml", ".yaml"), "rasa_yaml:read_rasa_yaml"),
-    "dialogflow": Format("fixed", (".zip",), "dialogflow:read_zipped_agent", signature=ZIP_SIGNATURE),
+    "rasa-markdown": Format("fixed", (".md",), "rasa_markdown:read_rasa_markdown"),
+    "dialogflow": Format("fixed", (".zip",), "exports.dialogflow:read_agent", export="folder"),
+    "dialogflow-cx": Format("fixed", (), "exports.dialogflow_cx:read_agent", export="folder"),
+    "lex": Format("fixed", (), "exports.lex:read_bot", export="folder"),
+    "luis": Format("fixed", (), "exports.luis:read_app", export="json"),
+    "clu": Format("fixed", (), "exports.clu:read_project", export="json"),
+    "watson": Format("fixed", (), "exports.watson:read_skill", export="json"),
+    "snips": Format("fixed", (), "exports.snips:read_dataset", export="json"),
     "seq-in": Format("fixed", (), "text:read_seq_in"),
     "dailydialog": Format("fixed", (), "text:read_dailydialog"),
 }
 
 TABLE_FORMATS = tuple(name for name, format in FORMATS.items() if format.structure == "table")
 FIXED_FORMATS = tuple(name for name, format in FORMATS.items() if format.structure == "fixed")
+JSON_EXPORTS = tuple(name for name, format in FORMATS.items() if format.export == "json")
+FOLDER_EXPORTS = tuple(name for name, format in FORMATS.items() if format.export == "folder")
 
 # The characters that may separate the cells of a CSV or TSV file.
 DELIMITERS = ",;\t|"

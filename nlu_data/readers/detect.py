@@ -10,11 +10,14 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from nlu_data.errors import DataError
-from nlu_data.file_formats import FORMATS, TABLE_FORMATS, ZIP_SIGNATURE
+from nlu_data.file_formats import FOLDER_EXPORTS, FORMATS, JSON_EXPORTS, TABLE_FORMATS, ZIP_SIGNATURE
+from nlu_data.readers.columns import list_names
 from nlu_data.readers.compression import open_bytes, open_zip
-from nlu_data.readers.formats.dialogflow import is_agent, read_agent
+from nlu_data.readers.folders import Folder
+from nlu_data.readers.formats.exports.recognize import ADVICE_BY_EXTENSION, folder_export
 from nlu_data.readers.formats.header import MAX_TITLE_LINES, header_fields
 from nlu_data.readers.formats.nested import flatten
+from nlu_data.readers.formats.rasa_markdown import SECTION
 from nlu_data.readers.formats.rasa_project import read_project
 from nlu_data.readers.formats.text import (
     END_OF_TURN,
@@ -59,20 +62,31 @@ def _recording_names(source: Source, records: Iterator[Record]) -> Iterator[Reco
 
 
 def _read_folder(source: Source) -> Iterator[Record]:
-    source.format = source.options.format or ("dialogflow" if is_agent(source.path) else "rasa")
-    if source.format == "dialogflow":
-        return read_agent(source, source.path)
-    if source.format == "rasa":
-        return read_project(source, _read_file)
-    raise DataError(f"{source.name} is a folder, and holds no {source.format} corpus: name the files to read")
+    declared = source.options.format
+    if declared in (None, *FOLDER_EXPORTS) and (export := folder_export(Folder.on_disk(source.path))):
+        return _read_export(source, *export)
+    if declared not in (None, "rasa"):
+        raise DataError(f"{source.name} is a folder, and holds no {declared} corpus: name the files to read")
+    source.format = "rasa"
+    return read_project(source, _read_file)
+
+
+def _read_export(source: Source, format: str, folder: Folder) -> Iterator[Record]:
+    source.format = format
+    yield from FORMATS[format].load_reader()(source, folder)
 
 
 def _read_file(source: Source) -> Iterator[Record]:
+    if not source.options.format and (advice := ADVICE_BY_EXTENSION.get(source.path.suffix.lower())):
+        raise DataError(f"{source.name} {advice}")
     with open_bytes(source.path) as stream, ExitStack() as cleanup:
         content: IO[bytes] | Iterator[Line]
         if binary := _binary_format(source, stream.peek()):
             content = _seekable(stream, cleanup)
-            source.format = _zip_format(source, content) if binary == "zip" else binary
+            if binary == "zip" and (export := _zipped_export(source, content)):
+                yield from _read_export(source, *export)
+                return
+            source.format = "xlsx" if binary == "zip" else binary
         else:
             content = _open_text(source, stream)
         format = FORMATS[source.format]
@@ -107,15 +121,28 @@ def _binary_format(source: Source, start: bytes) -> str | None:
     for name, format in FORMATS.items():
         if format.signature and start.startswith(format.signature):
             return name
+    if start.startswith(b"%PDF-"):
+        raise DataError(f"{source.name} is a PDF: put its texts in a table, or one on each line of a text file")
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError(f"{source.name} is an .xls workbook or has a password: save it as .xlsx, without one")
-    if (declared := _declared(source)) in FORMATS and FORMATS[declared].signature:
+    if (declared := _declared(source)) in FOLDER_EXPORTS:
+        raise DataError(f"{source.name} is not a valid zip file: export it again, or name its --format")
+    if declared in FORMATS and FORMATS[declared].signature:
         raise DataError(f"{source.name} is not a valid {declared} file: save it again, or name its --format")
     return None
 
 
-def _zip_format(source: Source, stream: IO[bytes]) -> str:
-    return "xlsx" if "[Content_Types].xml" in open_zip(source.name, stream).namelist() else "dialogflow"
+def _zipped_export(source: Source, stream: IO[bytes]) -> tuple[str, Folder] | None:
+    """Return the format and the folder of the export in a zip, or None for a workbook."""
+    folder = Folder.in_zip(source.name, open_zip(source.name, stream))
+    if "[Content_Types].xml" in folder.names and not folder.names.keys() & {"word", "ppt"}:
+        return None
+    if export := folder_export(folder):
+        return export
+    raise DataError(
+        f"{source.name} is neither an xlsx workbook nor an export of Dialogflow or Lex V2 "
+        f"(found {list_names(folder.names) or 'nothing'}): unpack it, and name the files to read"
+    )
 
 
 def _text_format(source: Source, pieces: Iterator[Line], arrived: int) -> tuple[str, Iterator[Line]]:
@@ -131,8 +158,10 @@ def _text_format(source: Source, pieces: Iterator[Line], arrived: int) -> tuple[
         raise source.error(first.number, problem)
     start = [first]
     declared = _declared(source)
-    if declared in ("json", "jsonl") or (declared in (None, "rasa") and _JSON.match(first.text)):
+    if declared in ("json", "jsonl", *JSON_EXPORTS) or (declared in (None, "rasa") and _JSON.match(first.text)):
         found = "json" if _is_document(first.text, declared) else "jsonl"
+    elif declared == "rasa" and source.path.suffix.lower() == ".md":
+        found = "rasa-markdown"
     elif declared:
         found = declared
     else:
@@ -166,10 +195,12 @@ def _format_by_content(source: Source, lines: list[Line]) -> str:
             return "jsonl"
         if _YAML.match(line.text):
             return "rasa"
+        if SECTION.match(line.text):
+            return "rasa-markdown"
         if _is_header(source, line, set_apart=above is None or line.number > above.number + 1):
             return "tsv" if "\t" in line.text else "csv"
     # A table whose header is missing or unfamiliar goes to the reader that can say so.
-    return "csv" if source.options.text_column or _share_a_delimiter(lines) else "text"
+    return "csv" if source.options.text_column or source.options.header or _share_a_delimiter(lines) else "text"
 
 
 def _is_header(source: Source, line: Line, set_apart: bool) -> bool:

@@ -11,6 +11,8 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     language: str | None = None
+    # The names of the columns, with commas between them, for a CSV or TSV file that has no header.
+    header: str | None = None
     text_column: str | None = None
     intent_column: str | None = None
     speaker_column: str | None = None

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 from nlu_data.entities import Definition
 from nlu_data.errors import DataError
 from nlu_data.excerpts import name_some
+from nlu_data.file_formats import FOLDER_EXPORTS
 from nlu_data.readers.columns import Columns
 from nlu_data.readers.options import ReadOptions
 
@@ -56,6 +57,8 @@ class Source:
     format: str = ""
     # Whatever is not read as a row, counted by kind, so that nothing is dropped silently.
     skipped: Counter[str] = field(default_factory=Counter)
+    # What else the user should know of how it was read.
+    notes: list[str] = field(default_factory=list)
     properties: FileProperties = field(default_factory=FileProperties)
     # Whether the entities are wanted. If they are not, a fault in them does no harm.
     with_entities: bool = False
@@ -72,10 +75,16 @@ class Source:
         return source_name(self.path)
 
     def place(self, line: int) -> str:
-        return place(self.path, line)
+        # An export's examples have numbers and no lines, so a record's `part` says where it is.
+        return self.name if self.format in FOLDER_EXPORTS else place(self.path, line)
 
     def error(self, line: int, cause: str) -> DataError:
         return DataError(f"{self.place(line)}: {cause}")
+
+    def skip(self, kind: str, count: int = 1) -> None:
+        """Count what is not read. The count may be zero, or False."""
+        if count:
+            self.skipped[kind] += count
 
     def warn_of_skipped(self) -> None:
         if self.skipped:

@@ -77,8 +77,7 @@ class SpanReader:
             )
 
     def _place(self, record: Record) -> str:
-        # Dialogflow's phrases have numbers and no lines.
-        place = self._source.name if self._source.format == "dialogflow" else self._source.place(record.line)
+        place = self._source.place(record.line)
         return f"{place}, {record.part}" if record.part else place
 
     def _listed(self, record: Record) -> Sequence[Any]:

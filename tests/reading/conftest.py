@@ -1,5 +1,9 @@
+import json
+
 import pytest
 
+from nlu_data.corpus import read_training_data
+from nlu_data.markup import with_markup
 from nlu_data.readers.options import ReadOptions
 from nlu_data.readers.rows import read_rows
 from tests.data.conftest import save as save
@@ -22,7 +26,20 @@ def save_folder(tmp_path, save):
     def save_folder(name, files):
         for file, content in files.items():
             (tmp_path / name / file).parent.mkdir(parents=True, exist_ok=True)
-            save(f"{name}/{file}", content)
+            save(f"{name}/{file}", json.dumps(content) if isinstance(content, dict) else content)
         return tmp_path / name
 
     return save_folder
+
+
+@pytest.fixture
+def read_export(save, caplog):
+    """Read a path, or what to save as JSON. Return each lone example as markup with its intent, and the definitions."""
+    caplog.set_level("INFO")
+
+    def read_export(export, **options):
+        path = save("export.json", json.dumps(export, indent=1)) if isinstance(export, dict | list) else export
+        [(_, conversations)], definitions = read_training_data([path], ReadOptions(**options))
+        return [(with_markup(turn.text, turn.entities or ()), turn.intent) for [turn] in conversations], definitions
+
+    return read_export

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from nlu_data.entities import Definition
 from nlu_data.errors import DataError
 
 
@@ -42,6 +43,21 @@ def test_a_language_can_be_chosen(agent, read):
     assert len(read(agent, language="all")) == 3
     with pytest.raises(DataError, match=r"no phrases in 'de' \(found 'fr', 'pt-br'\)"):
         read(agent, language="de")
+
+
+def test_a_locale_adds_to_its_root_language(agent, read):
+    for locale, texts in (("fr-ca", ["pour deux!", "pour deux, là"]), ("fr-ch", ["pour septante"])):
+        (agent / f"intents/book_table_usersays_{locale}.json").write_text(json.dumps([*map(phrase, texts)]))
+    assert read(agent, "text", language="fr-CA") == ["pour deux!", "pour deux, là", "il pleut"]
+    assert read(agent, "text") == ["pour deux!", "pour deux, là", "pour septante", "il pleut"]
+
+
+def test_the_dialogue_is_reported_as_unused_and_a_parameter_that_no_phrase_shows_is_defined(agent, read_export, caplog):
+    parameter = {"name": "seats", "dataType": "@sys.number", "prompts": [{"value": "Combien ?"}]}
+    response = {"parameters": [parameter], "messages": [{"speech": ["Bien."]}, {"speech": []}]}
+    (agent / "intents/book_table.json").write_text(json.dumps({"contexts": ["asked"], "responses": [response]}))
+    assert read_export(agent)[1] == {"seats": Definition("number")}
+    assert "so its phrases stand alone, response, the prompts of a parameter" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -137,7 +137,8 @@ _READ_OPTIONS = [
         "--encoding", callback=_check_encoding, metavar="NAME", help="For text that is not Unicode: cp1252, ..."
     ),
     click.option("--sheet", metavar="NAME", help="The sheet to read, in a workbook with several tables."),
-    click.option("--language", metavar="CODE", help="The language to read from a Dialogflow export, or `all`."),
+    click.option("--language", metavar="CODE", help="The language to read from a product's export, or `all`."),
+    click.option("--header", metavar="NAMES", help="The columns of a CSV or TSV that has no header: text,intent."),
     click.option("--text-column", metavar="NAME", help="The column that holds what was said."),
     click.option("--intent-column", metavar="NAME", help="The column that holds the true intent."),
     click.option("--speaker-column", metavar="NAME", help="The column that holds who spoke."),

@@ -9,7 +9,7 @@ from contextlib import suppress
 from nlu_data.csv_formulas import unescape_cell
 from nlu_data.errors import DataError
 from nlu_data.readers.columns import column_named
-from nlu_data.readers.formats.header import column_names, find_header, is_repeated_header
+from nlu_data.readers.formats.header import column_names, find_header, given_header, is_repeated_header
 from nlu_data.readers.lines import MAX_LINE_CHARACTERS, Line, text_problem
 from nlu_data.readers.records import Fields, Record
 from nlu_data.readers.source import Source
@@ -22,7 +22,7 @@ _ROWS_INSIDE_QUOTES = (
 
 
 def read_delimited(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
-    found = find_header(source, iter(lines))
+    found = (given_header if source.options.header else find_header)(source, iter(lines))
     if found is None:
         return
     try:

@@ -54,6 +54,23 @@ def find_header(source: Source, lines: Iterator[Line]) -> tuple[Line, str, Itera
     return line, delimiter if delimiter in line.text else _NO_DELIMITER, chain(following, lines)
 
 
+def given_header(source: Source, lines: Iterator[Line]) -> tuple[Line, str, Iterator[Line]] | None:
+    """Do as `find_header` does, with the names of `--header`. A table that has a header of its own keeps that."""
+    names = [name.strip() for name in str(source.options.header).split(",")]
+    if "text" not in map(source.columns.field_of, names):
+        raise DataError(f"--header names no text column (found {list_names(names)}): write it as in text,intent")
+    first = next(filter(_is_filled, lines), None)
+    if first is None:
+        return None
+    lines = chain([first], lines)
+    if header_fields(source.columns, first) >= {"text", *filter(None, map(source.columns.field_of, names))}:
+        return find_header(source, lines)
+    # Any other delimiter is likelier than a comma to be one, if it gives the right number of cells.
+    fitting = (each for each in reversed(DELIMITERS) if len(_cells(first, each)) == len(names))
+    delimiter = next(fitting, "\t" if source.format == "tsv" else ",") if len(names) > 1 else _NO_DELIMITER
+    return Line(first.number, delimiter.join(names) + "\n"), delimiter, lines
+
+
 def column_names(cells: Sequence[str]) -> list[str]:
     """Name the columns up to the last that has a name. Spreadsheets pad rows with nameless ones after it."""
     names = [cell.strip() for cell in cells]
@@ -119,17 +136,19 @@ def _no_header(source: Source, lines: Sequence[Line]) -> DataError:
         if "text" in header_fields(columns, likeliest)
         else f"no header names a text column (found {list_names(_split(columns, likeliest)[1])}): "
         f"start the table with a header that has {names}, or give {option_for('text')}; "
+        "for a CSV with no header, such as Watson's, give --header text,intent; "
         "for one utterance on each line, give --format text"
     )
     return source.error(likeliest.number, problem)
 
 
+def _cells(line: Line, delimiter: str) -> list[str]:
+    text = line.text[: csv.field_size_limit()]
+    return [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]
+
+
 def _split(columns: Columns, line: Line) -> tuple[str, list[str]]:
     """Return the delimiter that finds the most known column names, or else the most cells, and the non-empty cells."""
-    text = line.text[: csv.field_size_limit()]
-    splits = {
-        delimiter: [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]
-        for delimiter in DELIMITERS
-    }
+    splits = {delimiter: _cells(line, delimiter) for delimiter in DELIMITERS}
     best = max(splits, key=lambda each: (sum(bool(columns.field_of(cell)) for cell in splits[each]), len(splits[each])))
     return best, list(filter(None, splits[best]))

@@ -1,9 +1,12 @@
-"""Flattens records that hold other rows: a conversation's messages, Rasa's trackers and JSON, or a wrapped list."""
+"""Flattens records that hold other rows: a conversation's messages, a tracker, a product's export or a wrapped list."""
 
 from collections.abc import Iterable, Iterator
 
 from nlu_data.errors import DataError
-from nlu_data.readers.columns import column_named, name_key
+from nlu_data.file_formats import FORMATS, JSON_EXPORTS
+from nlu_data.readers.columns import column_named, list_names, name_key
+from nlu_data.readers.formats.exports.amazon_transcripts import as_dialogue
+from nlu_data.readers.formats.exports.recognize import advice_for, json_export, scan_for_utterances
 from nlu_data.readers.formats.rasa import RASA_JSON, is_event, is_tracker, read_event, read_examples, read_tracker
 from nlu_data.readers.json_values import to_json
 from nlu_data.readers.records import Fields, Record
@@ -14,9 +17,20 @@ _MESSAGES = ("messages", "turns", "utterances", "conversation", "conversations",
 _ROWS = ("data", "rows", "records", "examples", "items", "dialogs", "dialogues", "trackers")
 _TOOL_ROLES = ("tool", "function")
 _PARTS = "content.parts"
+_UNKNOWN = (
+    "this JSON object has no text, no one list of rows under a key such as 'data' or 'messages', and is no export of "
+    "Rasa, LUIS, CLU, Watson or Snips (found {}): write a list of rows, each with a 'text', or give --text-column"
+)
 
 
 def flatten(source: Source, records: Iterable[Record]) -> Iterator[Record]:
+    is_utterances, records = scan_for_utterances(source, iter(records))
+    if is_utterances:
+        # This is imported late, as each export's reader is.
+        from nlu_data.readers.formats.exports.microsoft_labels import read_utterance
+
+        yield from (record if record.problem else read_utterance(source, record) for record in records)
+        return
     for number, record in enumerate(records, start=1):
         yield from _flatten(source, record, str(number))
 
@@ -31,9 +45,19 @@ def _flatten(source: Source, record: Record, position: str) -> Iterable[Record]:
         return read_examples(source, record)
     if is_tracker(fields):
         return read_tracker(source, record, position)
+    if export := source.options.format if source.options.format in JSON_EXPORTS else json_export(fields):
+        source.format = export
+        records: Iterable[Record] = FORMATS[export].load_reader()(source, record)
+        return records
+    if dialogue := as_dialogue(source, fields):
+        record = record._replace(fields=(fields := dialogue))
     lists = _lists(fields, (*_MESSAGES, *_ROWS))
+    # The `data` of a Dialogflow phrase holds its parts, which are no rows.
+    if (not lists or "isTemplate" in fields) and (advice := advice_for(fields)):
+        return (record._replace(problem=advice),)
     if len(lists) != 1:
-        return (record,)
+        is_document = source.format == "json" and not record.part and not source.columns.named
+        return (record._replace(problem=_UNKNOWN.format(list_names(fields) or "no keys")) if is_document else record,)
     [(name, items)] = lists.items()
     if not items:
         source.skipped[f"record with no {name_key(name)}"] += 1

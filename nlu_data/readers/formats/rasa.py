@@ -1,9 +1,14 @@
-"""Reads Rasa's JSON: training data, trackers and exported events. `nested.py` recognizes them and calls these."""
+"""Reads Rasa's JSON: training data, trackers and exported events. `nested.py` recognizes them and calls these.
 
+What Rasa's YAML and Markdown have in common is here too.
+"""
+
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from nlu_data.errors import DataError
+from nlu_data.markup import parse_markup
 from nlu_data.readers.records import Fields, Record, field_text
 from nlu_data.readers.source import Listing, Source
 from nlu_data.turns import OUT_OF_SCOPE
@@ -18,6 +23,8 @@ _LISTS = {
     "lookup_tables": ("lookup", "name", "elements"),
     "regex_features": ("regex", "name", "pattern"),
 }
+# This looks like markup, and is a link or has no plain name if it is still there when the markup has been read.
+_LEFT_OVER = re.compile(r"\][({]")
 _SPEAKERS = ("user", "bot", "agent")
 # Rasa forgets the dialogue at these.
 _SESSION_RESETS = ("session_started", "restart")
@@ -68,6 +75,19 @@ def add_listing(source: Source, kind: Any, name: str, texts: Iterable[str], plac
         source.listings.append(Listing(kind, name, items, place))
     else:
         source.skipped[f"{kind} with no name or no examples"] += 1
+
+
+def marked_example(source: Source, line: int, text: str, intent: object) -> Record:
+    """Make a record of an example in YAML or Markdown."""
+    if source.options.no_markup:
+        return Record(line, {"text": text, "intent": intent})
+    try:
+        text, entities = parse_markup(text)
+    except DataError as error:
+        return Record(line, {"text": text, "intent": intent}, str(error))
+    if _LEFT_OVER.search(text):
+        source.skipped[f"the brackets on {source.path.name} line {line}, which name no entity and stay text"] += 1
+    return Record(line, {"text": text, "intent": intent}, entities=entities)
 
 
 def is_tracker(fields: Fields) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,32 +11,50 @@ from nlu_data.errors import DataError
 from nlu_data.readers.columns import list_names
 from nlu_data.readers.compression import open_bytes
 from nlu_data.readers.formats.rasa import RASA_JSON
+from nlu_data.readers.formats.rasa_config import CONFIG_FILES, read_config
+from nlu_data.readers.formats.rasa_markdown import SECTION
 from nlu_data.readers.lines import read_pieces
 from nlu_data.readers.records import Record
 from nlu_data.readers.source import Source
 
 _YAML = re.compile(r"""\s*["']?nlu["']?\s*:""")
-_EXAMPLE_FINDERS = {".yml": _YAML.match, ".yaml": _YAML.match, ".json": re.compile(f'"{RASA_JSON}"').search}
+_EXAMPLE_FINDERS = {
+    ".yml": _YAML.match,
+    ".yaml": _YAML.match,
+    ".json": re.compile(f'"{RASA_JSON}"').search,
+    ".md": SECTION.match,
+}
+_DIALOGUE = re.compile(r"(responses|forms|stories|rules):")
 # These hold test data, Rasa's own output, and third-party packages.
 _NOT_TRAINING = ("tests", "train_test_split", "models", "results", "node_modules", "site-packages", "__MACOSX")
 
 
 def read_project(source: Source, read_file: Callable[[Source], Iterator[Record]]) -> Iterator[Record]:
     found = False
+    configs: list[Path] = []
+    spans: Counter[str] = Counter()
     for path in _files(source):
         name = str(path.relative_to(source.path))
-        if not _has_examples(source, path):
-            source.skipped[f"{path.suffix[:40]} file with no Rasa examples".lstrip()] += 1
+        if unused := _why_unused(source, path):
+            if name in CONFIG_FILES and source.with_entities:
+                configs.append(path)
+            else:
+                source.skip(unused)
             continue
         found = True
         for record in read_file(replace(source, path=path)):
+            labels = record.fields.get("entities") if record.entities is None else record.entities
+            if isinstance(labels, list):
+                spans.update(str(each.get("entity")) for each in labels if isinstance(each, dict))
             yield record._replace(part=f"in {name}, {record.part}".removesuffix(", "))
     if not found:
         names = list_names(sorted(path.name for path in source.path.iterdir())) or "nothing"
         raise DataError(
-            f"{source.name} is not a Rasa project, a Dialogflow export or a corpus with seq.in or DailyDialog's "
-            f"files (found {names}): name the files to read"
+            f"{source.name} is not a Rasa project, an export of Dialogflow or Lex V2, or a corpus with seq.in or "
+            f"DailyDialog's files (found {names}): name the files to read"
         )
+    for path in configs:
+        read_config(replace(source, path=path), spans)
 
 
 def _files(source: Source) -> Iterator[Path]:
@@ -55,10 +74,18 @@ def _files(source: Source) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 
-def _has_examples(source: Source, path: Path) -> bool:
+def _why_unused(source: Source, path: Path) -> str | None:
     """Search the file before it is parsed, so that a template or a broken file without examples causes no error."""
     find = _EXAMPLE_FINDERS.get(path.suffix.lower())
-    if find is None:
-        return False
-    with open_bytes(path) as stream:
-        return any(find(piece.text) for piece in read_pieces(path, stream, source.options.encoding))
+    sections: dict[str, None] = {}
+    # A README may show what training data looks like.
+    if find and not path.name.lower().startswith("readme"):
+        with open_bytes(path) as stream:
+            for piece in read_pieces(path, stream, source.options.encoding):
+                if find(piece.text):
+                    return None
+                if found := _DIALOGUE.match(piece.text):
+                    sections[found[1]] = None
+    if sections:
+        return f"file of {' and '.join(sections)}"
+    return f"{path.suffix[:40]} file with no Rasa examples".lstrip()

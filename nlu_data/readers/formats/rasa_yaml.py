@@ -9,14 +9,11 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from nlu_data.errors import DataError
-from nlu_data.markup import parse_markup
-from nlu_data.readers.formats.rasa import add_listing, rasa_intent
+from nlu_data.readers.formats.rasa import add_listing, marked_example, rasa_intent
 from nlu_data.readers.lines import Line, whole_text
 from nlu_data.readers.records import Record
 from nlu_data.readers.source import Source
 
-# This looks like markup, and is a link or has no plain name if it is still there when the markup has been read.
-_LEFT_OVER = re.compile(r"\][({]")
 _NOT_INTENTS = ("synonym", "regex", "lookup")
 
 MAX_ALIAS_CHARACTERS = 1_000_000
@@ -32,28 +29,33 @@ def read_rasa_yaml(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
     first = next(lines)
     # The blank lines at the top were skipped, and the parser counts lines for itself.
     text = whole_text(source.path, chain([Line(1, "\n" * (first.number - 1)), first], lines))
-    for root in _compose(source, text):
+    for root in compose(source, text):
         if isinstance(root, SequenceNode):
             raise source.error(_line_of(root), "this is not Rasa training data: put the intents under the key 'nlu'")
-        for section, node in _entries(source, root).items():
+        sections = entries(source, root)
+        if scalar(sections.get("type")) in ("intent", "entity") and "name" in sections:
+            raise source.error(
+                _line_of(root), "this is Snips's YAML: make JSON of it with `snips-nlu generate-dataset`"
+            )
+        for section, node in sections.items():
             if section == "nlu" and isinstance(node, SequenceNode):
                 for block in node.value:
                     yield from _block(source, block)
-            elif section == "nlu" and "intent" in _entries(source, node):
+            elif section == "nlu" and "intent" in entries(source, node):
                 raise source.error(_line_of(node), "'nlu' must be a list: write '- intent:', with the dash")
             elif section != "version":
                 source.skipped[section[:40]] += 1
 
 
 def _block(source: Source, node: Node) -> Iterator[Record]:
-    block = _entries(source, node)
+    block = entries(source, node)
     if "intent" not in block:
         kind = next((key for key in _NOT_INTENTS if key in block), None)
         if kind is None:
             raise source.error(_line_of(node), "an item of 'nlu' needs one of the keys intent, synonym, regex, lookup")
         _listing(source, kind, block)
         return
-    name = _scalar(block["intent"])
+    name = scalar(block["intent"])
     if not name:
         raise source.error(_line_of(node), "the intent has no name: write one after 'intent:'")
     other_language = _other_language(source, block)
@@ -64,25 +66,13 @@ def _block(source: Source, node: Node) -> Iterator[Record]:
         if other_language:
             source.skipped[f"language {other_language[:40]}"] += 1
         else:
-            yield _example(source, number, text, rasa_intent(name))
+            yield marked_example(source, number, text, rasa_intent(name))
 
 
 def _other_language(source: Source, block: dict[str, Node]) -> str:
     """Return the block's language, if `--language` asks for another."""
-    language = _scalar(_entries(source, block.get("metadata")).get("language"))
+    language = scalar(entries(source, block.get("metadata")).get("language"))
     return "" if (source.options.language or "all").casefold() in ("all", language.casefold()) else language
-
-
-def _example(source: Source, line: int, text: str, intent: object) -> Record:
-    if source.options.no_markup:
-        return Record(line, {"text": text, "intent": intent})
-    try:
-        text, entities = parse_markup(text)
-    except DataError as error:
-        return Record(line, {"text": text, "intent": intent}, str(error))
-    if _LEFT_OVER.search(text):
-        source.skipped[f"the brackets on {source.path.name} line {line}, which name no entity and stay text"] += 1
-    return Record(line, {"text": text, "intent": intent}, entities=entities)
 
 
 def _listing(source: Source, kind: str, block: dict[str, Node]) -> None:
@@ -95,13 +85,13 @@ def _listing(source: Source, kind: str, block: dict[str, Node]) -> None:
     except DataError:
         source.skipped[f"the {kind} on {source.path.name} line {line}, which needs 'examples: |'"] += 1
     else:
-        add_listing(source, kind, _scalar(block[kind]), texts, source.place(line))
+        add_listing(source, kind, scalar(block[kind]), texts, source.place(line))
 
 
 def _examples(source: Source, node: Node | None) -> Iterator[Line]:
     if isinstance(node, SequenceNode):
         for item in node.value:
-            text = _entries(source, item).get("text") if isinstance(item, MappingNode) else item
+            text = entries(source, item).get("text") if isinstance(item, MappingNode) else item
             if not isinstance(text, ScalarNode):
                 raise source.error(_line_of(item), "this example has no text: write 'examples: |', or give it 'text:'")
             yield Line(_line_of(text), text.value.strip())
@@ -125,11 +115,11 @@ def _listed(source: Source, node: ScalarNode) -> Iterator[Line]:
             yield Line(number, text.removeprefix("-").strip())
 
 
-def _scalar(node: Node | None) -> str:
+def scalar(node: Node | None) -> str:
     return str(node.value).strip() if isinstance(node, ScalarNode) else ""
 
 
-def _compose(source: Source, text: str) -> list[yaml.Node]:
+def compose(source: Source, text: str) -> list[yaml.Node]:
     """Return the root of each document."""
     # Unlike YAML, Rasa takes an emoji escaped as in JSON, and in an ASCII file it takes escapes outside quotes too.
     for escape in (_ESCAPED_LETTER, _SURROGATE_PAIR) if text.isascii() else (_SURROGATE_PAIR,):
@@ -149,7 +139,7 @@ def _line_of(node: yaml.Node | yaml.Event) -> int:
     return node.start_mark.line + 1 if node.start_mark else 1
 
 
-def _entries(source: Source, node: yaml.Node | None) -> dict[str, yaml.Node]:
+def entries(source: Source, node: yaml.Node | None) -> dict[str, yaml.Node]:
     """Return a mapping's values by key, including those that `<<` merges in. Any other node has none."""
     own: dict[str, yaml.Node] = {}
     for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
@@ -159,7 +149,7 @@ def _entries(source: Source, node: yaml.Node | None) -> dict[str, yaml.Node]:
         own[name] = value
     merged = own.pop("<<", None)
     for other in merged.value if isinstance(merged, yaml.SequenceNode) else [merged] if merged else []:
-        own = _entries(source, other) | own
+        own = entries(source, other) | own
     return own
 
 

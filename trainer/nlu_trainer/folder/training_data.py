@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from nlu_data.corpus import distinct_sources
 from nlu_data.errors import DataError
+from nlu_data.file_formats import FOLDER_EXPORTS
 from nlu_data.readers.detect import read_records
 from nlu_data.readers.options import DEFAULTS, ReadOptions
 from nlu_data.readers.rows import rows_of
@@ -120,9 +121,9 @@ def _read(path: Path, options: ReadOptions) -> Iterator[TrainingExample]:
         if row.problem:
             raise source.error(row.line, row.problem)
         if row.intent:
-            # Dialogflow's phrases have numbers and no lines.
+            # An export's examples have numbers and no lines.
             place = f"{part.removeprefix('in ') or source.path.name}, line {row.line}"
-            yield TrainingExample(row.text, row.intent, part if source.format == "dialogflow" else place)
+            yield TrainingExample(row.text, row.intent, part if source.format in FOLDER_EXPORTS else place)
 
 
 def _digest(examples: Iterable[Example | TrainingExample]) -> str:

@@ -1,0 +1,5 @@
+"""The readers of other products' exports.
+
+`recognize.py` tells them apart, and each product has a module for what is particular to it. They share `schema.py`,
+`languages.py`, `entity_types.py` and `templates.py`.
+"""

@@ -1,0 +1,52 @@
+"""The entity types of Dialogflow, which ES and CX have in common."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from nlu_data.entities import Definition
+from nlu_data.readers.formats.exports.entity_types import DATE_OR_TIME, EMAIL, FREE_TEXT, BuiltIn, EntityTypes, listed
+from nlu_data.readers.source import Source
+
+# An entry of a composite type refers to other types, as in "@sys.number:count @fruit".
+_REFERENCE = re.compile(r"(?<!\S)@\w")
+_SYSTEM_TYPES: dict[str, BuiltIn] = {
+    "@sys.number": Definition("number"),
+    "@sys.number-integer": Definition("number"),
+    "@sys.cardinal": Definition("number"),
+    "@sys.date": Definition("date"),
+    "@sys.date-period": Definition("period"),
+    "@sys.time": Definition("time"),
+    "@sys.date-time": DATE_OR_TIME,
+    "@sys.duration": Definition("duration"),
+    "@sys.unit-currency": Definition("money"),
+    "@sys.email": EMAIL,
+    "@sys.any": FREE_TEXT,
+}
+
+
+def entity_types(source: Source) -> EntityTypes:
+    return EntityTypes(source, _SYSTEM_TYPES, "@sys.")
+
+
+def type_name(written: object) -> str:
+    return f"@{str(written).removeprefix('@')}" if written else ""
+
+
+def definition(
+    source: Source, name: str, entries: Iterable[Any], *, is_list: bool, is_regexp: bool, expands: bool
+) -> Definition:
+    pairs, closed = [], not expands
+    for entry in entries:
+        value, synonyms = (entry.get("value"), entry.get("synonyms") or []) if isinstance(entry, dict) else (None, [])
+        if not (isinstance(value, str) and value.strip() and isinstance(synonyms, list)):
+            source.skip(f"malformed entry of {name}")
+        elif is_list and not is_regexp and _REFERENCE.search(value):
+            source.skip(f"composite entry of {name}")
+            closed = False
+        else:
+            pairs.append((value, map(str, synonyms)))
+    values = listed(pairs)
+    # A type with no entries gets them at run time, as session entities.
+    closed = closed and bool(values)
+    return Definition(closed=closed, patterns=tuple(values)) if is_regexp else Definition(closed=closed, values=values)

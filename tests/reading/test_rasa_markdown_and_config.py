@@ -1,0 +1,89 @@
+import pytest
+
+from nlu_data.entities import Definition
+from nlu_data.errors import DataError
+
+MARKDOWN = """
+<!-- Notes
+- not an example
+-->
+## intent:fly
+- to [Oslo](city) <!-- a note -->
+* from [NYC](city:New York)
+stray words
+
+##intent: nlu_fallback
++ who won
+
+## synonym:Oslo
+- OSL
+
+## lookup:city
+- Rome
+data/cities.txt
+
+## regex:city
+- [A-Z]{3}\\b
+"""
+EXAMPLES = [
+    ("to [Oslo](city)", "fly"),
+    ('from [NYC]{"entity": "city", "value": "New York"}', "fly"),
+    ("who won", "out_of_scope"),
+]
+NLU = "nlu:\n- intent: fly\n  examples: |\n    - fly {}\n"
+
+
+@pytest.mark.parametrize("name", ["nlu.md", "nlu.txt"])
+def test_markdown_brings_its_examples_and_lists(save, read_export, caplog, name):
+    values = {"Oslo": ["OSL"], "New York": ["NYC"], "Rome": []}
+    expected = {"city": Definition(values=values, patterns=(r"[A-Z]{3}\b",))}
+    assert read_export(save(name, MARKDOWN)) == (EXAMPLES, expected)
+    assert f"{name} line 8, which is no item of a section, lookup 'city', whose values are in another" in caplog.text
+
+
+def test_a_project_reads_markdown_but_not_its_readme_and_names_what_is_unused(save_folder, read_export, caplog):
+    files = {"README.md": "## intent:shown\n- hi", "data/nlu.md": MARKDOWN, "data/rules.yml": "rules:\n- rule: a"}
+    project = save_folder("bot", files | {"domain.yml": "responses:\n  a: []\nforms: {}"})
+    assert read_export(project)[0] == read_export(project, format="rasa")[0] == EXAMPLES
+    assert "file of responses and forms" in caplog.text
+    assert "file of rules" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("## happy path\n* greet\n  - utter_greet", "no section such as '## intent:greet'.*stories"),
+        ("## intent:a\n- hi\n## intnet:b\n- bye", "line 3: a section must be"),
+        ("\n## intent:a\n- hi <!-- open\n- bye", "line 3: this comment is never closed"),
+        ("## intent:\n- hi", "line 1: the intent has no name"),
+    ],
+)
+def test_markdown_that_would_be_misread_is_refused(save, read, content, cause):
+    with pytest.raises(DataError, match=cause):
+        read(save("nlu.md", content))
+
+
+def project(save_folder, dimensions, marked=""):
+    config = "pipeline:\n- name: SpacyEntityExtractor\n  dimensions: [duration]\n- name: DucklingHTTPExtractor\n"
+    return save_folder("bot", {"config.yml": config + dimensions, "data/nlu.yml": NLU.format(marked)})
+
+
+def test_ducklings_dimensions_become_typed_entities(save_folder, read_export, caplog):
+    bot = project(save_folder, "  dimensions: [amount-of-money, time, distance]")
+    assert read_export(bot)[1] == {
+        "amount-of-money": Definition("money"),
+        **{f"time.{kind}": Definition(kind) for kind in ("date", "period", "time")},
+    }
+    assert "'distance', which no example marks" in caplog.text
+    assert read_export(bot, no_entities=True)[1] == {}
+
+
+def test_with_no_list_all_dimensions_are_taken_and_a_marked_time_is_learnt(save_folder, read_export):
+    _, definitions = read_export(project(save_folder, "", "[today at 5](time)"))
+    assert list(definitions) == ["number", "amount-of-money", "duration", "email"]
+
+
+def test_a_broken_config_is_reported_and_the_examples_are_still_read(save_folder, read_export, caplog):
+    assert read_export(project(save_folder, "  dimensions: [")) == ([("fly", "fly")], {})
+    assert "the pipeline (" in caplog.text
+    assert "not valid YAML" in caplog.text
