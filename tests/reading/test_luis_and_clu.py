@@ -137,7 +137,7 @@ def test_a_projects_entity_is_closed_unless_it_is_also_learnt_or_prebuilt(read_e
     "entity", [label("city", 8, 11), span("city", 8, 4), {"entityType": "city", "matchText": "Oslo", "matchIndex": 1}]
 )
 def test_a_list_of_utterances_is_known_by_its_labels(read_export, entity):
-    examples, _ = read_export([said("who won", intent="None"), said("Oslo to Oslo", entity)])
+    examples, _ = read_export([said("who won", intent="None", note="a"), said("Oslo to Oslo", entity)])
     assert examples == [("who won", "out_of_scope"), ("Oslo to [Oslo](city)", "fly")]
 
 

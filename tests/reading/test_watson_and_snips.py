@@ -66,6 +66,7 @@ def test_two_exports_that_define_one_entity_are_joined(save):
     [
         '"hi, you",greet\nquestion,ask\n',
         "hi, you;greet\r\nquestion;ask",
+        "hi, you;greet;\nquestion;ask;",
         '\nUtterance,Label\n"hi, you",greet\nquestion,ask',
     ],
 )

@@ -66,9 +66,15 @@ def given_header(source: Source, lines: Iterator[Line]) -> tuple[Line, str, Iter
     if header_fields(source.columns, first) >= {"text", *filter(None, map(source.columns.field_of, names))}:
         return find_header(source, lines)
     # Any other delimiter is likelier than a comma to be one, if it gives the right number of cells.
-    fitting = (each for each in reversed(DELIMITERS) if len(_cells(first, each)) == len(names))
+    fitting = (each for each in reversed(DELIMITERS) if _filled_width(_cells(first, each)) == len(names))
     delimiter = next(fitting, "\t" if source.format == "tsv" else ",") if len(names) > 1 else _NO_DELIMITER
+    # Spreadsheets pad rows with empty cells.
+    names += [""] * (len(_cells(first, delimiter)) - len(names))
     return Line(first.number, delimiter.join(names) + "\n"), delimiter, lines
+
+
+def _filled_width(cells: Sequence[str]) -> int:
+    return max((number for number, cell in enumerate(cells, start=1) if cell), default=0)
 
 
 def column_names(cells: Sequence[str]) -> list[str]:

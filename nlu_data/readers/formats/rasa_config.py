@@ -11,8 +11,6 @@ from nlu_data.readers.formats.rasa_yaml import compose, entries, scalar
 from nlu_data.readers.lines import read_lines, whole_text
 from nlu_data.readers.source import Source
 
-CONFIG_FILES = ("config.yml", "config.yaml")
-
 _DIMENSIONS: dict[str, BuiltIn] = {
     "number": Definition("number"),
     "amount-of-money": Definition("money"),

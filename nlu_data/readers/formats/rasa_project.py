@@ -11,7 +11,6 @@ from nlu_data.errors import DataError
 from nlu_data.readers.columns import list_names
 from nlu_data.readers.compression import open_bytes
 from nlu_data.readers.formats.rasa import RASA_JSON
-from nlu_data.readers.formats.rasa_config import CONFIG_FILES, read_config
 from nlu_data.readers.formats.rasa_markdown import SECTION
 from nlu_data.readers.lines import read_pieces
 from nlu_data.readers.records import Record
@@ -36,7 +35,7 @@ def read_project(source: Source, read_file: Callable[[Source], Iterator[Record]]
     for path in _files(source):
         name = str(path.relative_to(source.path))
         if unused := _why_unused(source, path):
-            if name in CONFIG_FILES and source.with_entities:
+            if name in ("config.yml", "config.yaml") and source.with_entities:
                 configs.append(path)
             else:
                 source.skip(unused)
@@ -54,6 +53,9 @@ def read_project(source: Source, read_file: Callable[[Source], Iterator[Record]]
             f"DailyDialog's files (found {names}): name the files to read"
         )
     for path in configs:
+        # Only a project should pay for importing the YAML parser.
+        from nlu_data.readers.formats.rasa_config import read_config
+
         read_config(replace(source, path=path), spans)
 
 

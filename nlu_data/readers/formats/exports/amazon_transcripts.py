@@ -21,8 +21,8 @@ def as_dialogue(source: Source, fields: Fields) -> Fields | None:
         return None
     # The analytics are left out, since they grow with the call and would be copied to each of its turns.
     outer = {key: value for key, value in fields.items() if not isinstance(value, list | dict)}
-    for key in fields:
-        source.skip(key[:40], key not in (*outer, "Transcript", "Participants", "results") and bool(fields[key]))
+    for key, value in fields.items():
+        source.skip(key[:40], bool(value) and key not in outer and key not in ("Transcript", "Participants", "results"))
     customer = fields.get("CustomerMetadata")
     own = {"ContactId": customer.get("ContactId")} if isinstance(customer, dict) else {}
     name = next(filter(None, map((own | outer).get, ("ContactId", "JobName", "jobName"))), None)

@@ -111,7 +111,7 @@ def _with_descendants(entities: Iterable[_Learnt]) -> Iterator[_Learnt]:
 
 
 def _without_composites(source: Source, entities: Sequence[Any], composites: set[str]) -> list[Any]:
-    """Drop the label of a composite or a parent if it has others inside. Before version 7, they all lie side by side."""
+    """Drop a composite's or a parent's label if it has others inside. Before version 7, all lie side by side."""
     inner = [each for each in entities if each["entity"] not in composites]
     kept = []
     for each in entities:

@@ -79,14 +79,12 @@ def scan_for_utterances(source: Source, records: Iterator[Record]) -> tuple[bool
             held.append(record)
             fields = record.fields
             size += estimated_bytes(fields)
-            if record.problem and size < _BYTES_TO_SCAN:
-                continue
-            if "text" not in fields or not (declared or fields.keys() <= _UTTERANCE_KEYS):
-                break
+            is_plain = fields.keys() <= _UTTERANCE_KEYS
+            may_be_one = "text" in fields and (declared or is_plain or "intent" in fields)
             has_labels = any(_first_has(fields.get("entities"), *keys) for keys in _LABEL_KEYS)
-            if found := declared or has_labels or (fields.get("dataset") in ("Train", "Test") and "language" in fields):
-                break
-            if size >= _BYTES_TO_SCAN:
+            has_split = is_plain and "language" in fields and fields.get("dataset") in ("Train", "Test")
+            found = may_be_one and (declared or has_labels or has_split)
+            if found or size >= _BYTES_TO_SCAN or not (may_be_one or record.problem):
                 break
     except DataError as error:
         return False, _then_raising(held, error)
