@@ -65,7 +65,7 @@ class Text:
 
 def key_of(phrase: str) -> str:
     """Its words' keys, joined: without case, accents, spaces, hyphens, commas or full stops."""
-    return _SEPARATORS.sub("", _fold(phrase if _is_plain(phrase) else _plain(phrase)))
+    return _fold(_SEPARATORS.sub("", phrase if _is_plain(phrase) else _plain(phrase)))
 
 
 def is_inside_word(text: str, at: int) -> bool:

@@ -16,8 +16,11 @@ pytestmark = pytest.mark.timeout(60)
 DIALOGUE = b"conversation_id,speaker,text\n1,user,a\n"
 
 WITH_ECHO = """
+import signal
 from contextlib import nullcontext
 from tests.data.fakes import Echo, ModelSource, main
+# A shell starts its background jobs with SIGINT ignored, and their children inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 ModelSource.labeller = lambda _: nullcontext(Echo())
 main()
 """
@@ -28,8 +31,7 @@ def running(*arguments, unbuffered="", **streams):
     command = [sys.executable, "-c", WITH_ECHO, "label", "--model", "unused", *arguments]
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams
     environment = {**os.environ, "TERM": "xterm", "PYTHONUNBUFFERED": unbuffered}
-    # A shell starts its background jobs with SIGINT ignored, and their children inherit that.
-    options = {"bufsize": 0, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **streams}
+    options = {"bufsize": 0, **streams}
     with subprocess.Popen(command, cwd=Path(__file__).parents[2], env=environment, **options) as process:
         try:
             yield process

@@ -20,7 +20,7 @@ def test_prune_removes_other_versions_and_nothing_else(tmp_path, tiny_model):
 
     assert result.exit_code == 0, result.output
     assert set(map(str, tmp_path.iterdir())) == {*result.stdout.splitlines(), *map(str, foreign)}
-    assert len(result.stdout.splitlines()) == 4 and (tmp_path / "asr" / "1").is_dir()
+    assert len(result.stdout.splitlines()) == 6 and (tmp_path / "asr" / "1").is_dir()
     assert result.stderr.splitlines() == [f"Removed {folder}" for folder in old]
 
 

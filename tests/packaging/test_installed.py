@@ -70,7 +70,7 @@ from nlu_server.model.tokenizer import TextTokenizer
 texts = json.load(sys.stdin)
 for file in sys.argv[1:]:
     tokenizer = TextTokenizer.load(file, 48, ["table", "please"])
-    print(*tokenizer.tokenize(texts), *tokenizer.tokenize(texts, correct=False, offsets=True), sep="\\n")
+    print(tokenizer.tokenize(texts), tokenizer.tokenize(texts, correct=False), *map(tokenizer.whole, texts))
 """
 
 

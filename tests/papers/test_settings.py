@@ -48,7 +48,7 @@ def test_the_manual_lists_every_setting_with_its_default():
     manual = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
     listed = dict(re.findall(r"^\| `([\w.]+)` \| `([^`]*)` \|", manual, re.MULTILINE))
     stated = {key: tomllib.loads(f"v = {value}")["v"] for key, value in listed.items()}
-    settings = {key: value for key, value in flattened(asdict(Recipe())).items() if ".effort." not in key}
+    settings = {key: value for key, value in flattened(asdict(Recipe())).items() if "effort." not in key}
     defaults = {key: list(value) if isinstance(value, tuple) else value for key, value in settings.items()}
     assert stated == defaults
 

@@ -77,6 +77,6 @@ def test_offsets_are_in_order_and_the_same_without_the_fast_path(tokenizer, text
 
 def test_every_family_of_tokenizer_gives_offsets(tmp_path):
     for file in write_tokenizers(tmp_path):
-        tokenizer = TextTokenizer.load(file, 48, LEXICON)
+        tokenizer = TextTokenizer.load(file, 10_000, LEXICON)
         assert [tokenizer.whole(text)[0] for text in TEXTS] == tokenizer.ids(TEXTS)
         assert "".join(pieces(tokenizer, "  a tble, pleaase ")).replace(" ", "") == "atble,pleaase"

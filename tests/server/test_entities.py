@@ -220,15 +220,15 @@ def test_a_run_that_is_labelled_in_parts_keeps_its_context(tiny, long_talk, monk
 
 def test_no_log_error_or_metric_holds_an_entitys_text_or_value(start_server, tiny_model):
     server = start_server(tiny_model, http_port=0)
-    text, now = f"{BOOKING} under Haddad", "2041-03-09T18:30:00Z"
+    text, now = f"{BOOKING}, reference QZ481516", "2041-03-09T18:30:00Z"
     found = values(say(server, turn("c", text, 1, now=now)))
-    assert (found["name"], found["day"]) == ("Haddad", "2041-03-10")
+    assert (found["booking_ref"], found["day"]) == ("QZ481516", "2041-03-10")
     batch(server, texts=[text], now=now)
     refusals = [
         say(server, turn("c", f"{text}!", 1, now=now)).message,
-        say(server, turn("c", text, now="Haddad")).message,
-        post(server, "LabelTurn", {"turn": {"text": text, "now": ["Haddad"]}}).body["error"]["message"],
+        say(server, turn("c", text, now="QZ481516")).message,
+        post(server, "LabelTurn", {"turn": {"text": text, "now": ["QZ481516"]}}).body["error"]["message"],
     ]
     everything = "\n".join([*refusals, server.metrics()])
     server.stop()
-    assert [secret for secret in ("Haddad", "2041-03", "tomorrow") if secret in everything + server.output] == []
+    assert [secret for secret in ("QZ481516", "2041-03", "tomorrow") if secret in everything + server.output] == []

@@ -172,13 +172,13 @@ def retrained(tmp_path_factory, example, tiny_encoder):
 
 
 @pytest.mark.parametrize("by_signal", [False, True])
-@pytest.mark.parametrize("place_of_manifest", [0, 2, 4])
+@pytest.mark.parametrize("place_of_manifest", [0, 3, 6])
 def test_the_old_model_serves_until_a_copy_has_finished_in_any_order(
     start_server, tmp_path, tiny_model, tiny, retrained, by_signal, place_of_manifest
 ):
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     server = start_server(folder, reload_interval=0 if by_signal else 0.05)
-    names = ["bert.onnx", "context.onnx", "fusion.onnx", "rmcnn.onnx"]
+    names = ["bert.onnx", "context.onnx", "fusion.onnx", "rmcnn.onnx", "tagger.onnx", "bert_tagger.onnx"]
     names.insert(place_of_manifest, "model.json")
 
     def verdicts():

@@ -1,5 +1,7 @@
 """The ONNX graphs against the network, and when BERT is saved in int8."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -33,7 +35,7 @@ def random_network(folder, family="bert", **settings):
 
 def backend_of(network, folder, manifest, bert_precision):
     write_onnx(network, folder, ROWS[::2] if bert_precision == "int8" else ())
-    return OnnxBackend(folder, manifest.model_copy(update={"bert_precision": bert_precision}))
+    return OnnxBackend(folder, manifest.model_copy(update={"bert_precision": bert_precision, "tagging": None}))
 
 
 @pytest.mark.parametrize(("family", "pooling"), [("bert", "tokens"), ("bert", "sentence"), ("mpnet", "tokens")])
@@ -69,7 +71,7 @@ def write(tmp_path, tiny_model):
 
     def write_with(validation, **settings):
         network = load_network(tiny_model)
-        network.architecture = Architecture(0, 0, 0, load_recipe("fast", None, {"bert": settings}))
+        network.architecture = replace(network.architecture, recipe=load_recipe("fast", None, {"bert": settings}))
         exact = without_gate(Pipeline.load(tiny_model))
         manifest = export_onnx(network, exact, validation, tmp_path, Reporter(quiet=True))
         return manifest.bert_precision, "int8" if b"MatMulInteger" in (tmp_path / "bert.onnx").read_bytes() else "fp32"

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -30,21 +29,13 @@ _NOT_TRAINING = ("tests", "train_test_split", "models", "results", "node_modules
 
 def read_project(source: Source, read_file: Callable[[Source], Iterator[Record]]) -> Iterator[Record]:
     found = False
-    configs: list[Path] = []
-    spans: Counter[str] = Counter()
     for path in _files(source):
         name = str(path.relative_to(source.path))
         if unused := _why_unused(source, path):
-            if name in ("config.yml", "config.yaml") and source.with_entities:
-                configs.append(path)
-            else:
-                source.skip(unused)
+            source.skip(unused)
             continue
         found = True
         for record in read_file(replace(source, path=path)):
-            labels = record.fields.get("entities") if record.entities is None else record.entities
-            if isinstance(labels, list):
-                spans.update(str(each.get("entity")) for each in labels if isinstance(each, dict))
             yield record._replace(part=f"in {name}, {record.part}".removesuffix(", "))
     if not found:
         names = list_names(sorted(path.name for path in source.path.iterdir())) or "nothing"
@@ -52,11 +43,6 @@ def read_project(source: Source, read_file: Callable[[Source], Iterator[Record]]
             f"{source.name} is not a Rasa project, an export of Dialogflow or Lex V2, or a corpus with seq.in or "
             f"DailyDialog's files (found {names}): name the files to read"
         )
-    for path in configs:
-        # Only a project should pay for importing the YAML parser.
-        from nlu_data.readers.formats.rasa_config import read_config
-
-        read_config(replace(source, path=path), spans)
 
 
 def _files(source: Source) -> Iterator[Path]:

@@ -17,6 +17,8 @@ _MOST_FOR_SCOPE = 0.07
 # A small sample cannot show that losses are rare. With this many validation rows, half of the turns go to BERT
 # regardless, for their intent and for their scope. With fewer, more do.
 _INTENT_PRIOR_ROWS, _SCOPE_PRIOR_ROWS = 140, 50
+# A bar stays this far from the validation turn that set it. Rounding would otherwise decide whether that text passes.
+CLEARANCE = 1e-3
 
 
 def fit_gate(manifest: Manifest, first: Scores, fused: Scores, is_validation: Array) -> tuple[Logistic, ...]:
@@ -33,7 +35,7 @@ def fit_gate(manifest: Manifest, first: Scores, fused: Scores, is_validation: Ar
         log_odds = features @ model.weights + model.bias
         bars = [highest_bar(log_odds[among], losses[among], tolerated) for among, losses, tolerated in budgets]
         limits = np.quantile(log_odds[is_validation], [max(0, 1 - most_share), 1 - least_share])
-        return Logistic(weights=model.weights, bias=model.bias - float(np.clip(min(bars), *limits)))
+        return Logistic(weights=model.weights, bias=model.bias - float(np.clip(min(bars), *limits)) + CLEARANCE)
 
     best = first.probabilities.argmax(axis=1)
     # The accuracy that the fusion head expects the first head's choice to cost is far less noisy than its mistakes.
@@ -65,4 +67,4 @@ def highest_bar(log_odds: Array, losses: Array, tolerated: float) -> float:
     """The log-odds at which the rows below would lose more than `tolerated`, on average over all rows."""
     order = log_odds.argsort(kind="stable")
     over = log_odds[order][losses[order].cumsum() > tolerated * len(losses)]
-    return float(over[0]) - 1e-6 if len(over) else np.inf
+    return float(over[0]) if len(over) else np.inf

@@ -10,7 +10,7 @@ from nlu_server.model.context import Window
 from nlu_server.model.decision import log_odds
 from nlu_server.model.graphs import Array
 from nlu_server.model.manifest import Tagging
-from nlu_trainer.calibration.gate import highest_bar, least_bert_share
+from nlu_trainer.calibration.gate import CLEARANCE, highest_bar, least_bert_share
 from nlu_trainer.calibration.logistic import fit_logistic
 
 # The share of validation turns on which the first tagger may answer alone, and otherwise than with BERT.
@@ -35,7 +35,8 @@ def fit_tagging(
         doubts = -np.array([tags.certainty for tags in first])
         differs = np.array([_keys(one) != _keys(other) for one, other in zip(first, served, strict=True)])
         least = np.quantile(doubts, 1 - least_bert_share(len(windows)))
-        min_certainty = -float(min(highest_bar(doubts, differs, _TOLERATED_CHANGES), least))
+        bar = -float(min(highest_bar(doubts, differs, _TOLERATED_CHANGES), least))
+        min_certainty = bar + CLEARANCE / 100
         served = [one if one.certainty >= min_certainty else other for one, other in zip(first, served, strict=True)]
     rows = list(_PRIOR)
     for example, tags in zip(examples, served, strict=True):

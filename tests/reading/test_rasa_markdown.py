@@ -30,7 +30,6 @@ EXAMPLES = [
     ('from [NYC]{"entity": "city", "value": "New York"}', "fly"),
     ("who won", "out_of_scope"),
 ]
-NLU = "nlu:\n- intent: fly\n  examples: |\n    - fly {}\n"
 
 
 @pytest.mark.parametrize("name", ["nlu.md", "nlu.txt"])
@@ -61,29 +60,3 @@ def test_a_project_reads_markdown_but_not_its_readme_and_names_what_is_unused(sa
 def test_markdown_that_would_be_misread_is_refused(save, read, content, cause):
     with pytest.raises(DataError, match=cause):
         read(save("nlu.md", content))
-
-
-def project(save_folder, dimensions, marked=""):
-    config = "pipeline:\n- name: SpacyEntityExtractor\n  dimensions: [duration]\n- name: DucklingHTTPExtractor\n"
-    return save_folder("bot", {"config.yml": config + dimensions, "data/nlu.yml": NLU.format(marked)})
-
-
-def test_ducklings_dimensions_become_typed_entities(save_folder, read_export, caplog):
-    bot = project(save_folder, "  dimensions: [amount-of-money, time, distance]")
-    assert read_export(bot)[1] == {
-        "amount-of-money": Definition("money"),
-        **{f"time.{kind}": Definition(kind) for kind in ("date", "period", "time")},
-    }
-    assert "'distance', which no example marks" in caplog.text
-    assert read_export(bot, no_entities=True)[1] == {}
-
-
-def test_with_no_list_all_dimensions_are_taken_and_a_marked_time_is_learnt(save_folder, read_export):
-    _, definitions = read_export(project(save_folder, "", "[today at 5](time)"))
-    assert list(definitions) == ["number", "amount-of-money", "duration", "email"]
-
-
-def test_a_broken_config_is_reported_and_the_examples_are_still_read(save_folder, read_export, caplog):
-    assert read_export(project(save_folder, "  dimensions: [")) == ([("fly", "fly")], {})
-    assert "the pipeline (" in caplog.text
-    assert "not valid YAML" in caplog.text
