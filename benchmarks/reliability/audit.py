@@ -40,9 +40,10 @@ def audit(records: Sequence[Record], pipelines: Mapping[str, Pipeline]) -> Findi
     for record in records:
         harmed = harms_in_store(record.script, record.readings)
         harmed["unanswered"] = {position for position, _ in record.failures}
-        labels = {version: _undisturbed(pipeline, record.script) for version, pipeline in pipelines.items()}
+        kinds = {(answer.model_version, answer.interim) for _, answer in record.answers}
+        labels = {kind: _undisturbed(pipelines[kind[0]], record.script, kind[1]) for kind in kinds}
         for position, answer in record.answers:
-            label = labels[answer.model_version][position]
+            label = labels[answer.model_version, answer.interim][position]
             difference = abs(answer.confidence - label.confidence)
             findings.answers_by_model[answer.model_version] += 1
             findings.largest_difference = max(findings.largest_difference, difference)
@@ -72,8 +73,8 @@ def harms_in_store(script: Sequence[Said], readings: Sequence[Sequence[Said]]) -
     return harmed
 
 
-def _undisturbed(pipeline: Pipeline, script: Sequence[Said]) -> list[Label]:
+def _undisturbed(pipeline: Pipeline, script: Sequence[Said], interim: bool) -> list[Label]:
     [labels] = pipeline.label_runs(
-        [Run([Turn(text=said.text, speaker=said.speaker) for said in script])], ranking_size=0
+        [Run([Turn(text=said.text, speaker=said.speaker, interim=interim) for said in script])], ranking_size=0
     )
     return [label for label in labels if isinstance(label, Label)]

@@ -68,9 +68,9 @@ async def _converse(name: str, record: Record, route: Route, caller: Caller, rea
     read_up_to = 0
     for position, said in enumerate(record.script):
         is_last = position == len(record.script) - 1
-        await pace.admit(is_last)
+        await pace.admit(position, is_last)
         route.in_flight += 1
-        # An interim turn with the whole text must get the committed turn's answer, and must not be stored.
+        # An interim turn with the whole text must get the committed turn's intent, and must not be stored.
         for interim in (True, False) if position % _INTERIM_EVERY == 1 else (False,):
             try:
                 if answer := await caller.say(name, said, interim):
@@ -102,10 +102,13 @@ def _disturb(deployment: Deployment, plan: Plan, chance: random.Random, pace: Pa
 
     for number, fault in enumerate(faults):
         deployment.balance()
-        pace.release()
+        pace.release(up_to=(number + 1) * share // plan.conversations)
         # Some turns are still recovering from the last fault when the next comes.
         due = max(number * share, pace.answered) + chance.randint(share // 4, share // 2)
-        pace.wait_for(min(due, available))
+        pace.wait_for(min(due, (number + 1) * share))
+        # The callers of a faster server have been waiting for the others, and go on just before the fault.
+        pace.release(up_to=(number + 2) * share // plan.conversations)
+        pace.wait_for(min(pace.answered + 1, available))
         fault(deployment, chance, partial(on_effect, fault, (number + 1) * share))
     pace.finish()
     return in_flight
