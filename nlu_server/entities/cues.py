@@ -37,6 +37,10 @@ _NAME_AND_COMMA = re.compile(r"\b(?!Yes|Yeah|No|Thanks|Sure|Well|Great|Fine|Good
 _MID_SENTENCE = re.compile(r"\w[^\w.!?\n]*\Z")
 _NEXT_WORD = re.compile(r" +([^\W\d_]+)")
 _TIME_WORDS = frozenset(("today", "tonight", "tomorrow", "next"))
+_QUALIFIER = re.compile(
+    r"\b(after|before|over|under|above|below|than|at least|at most|up to|not|except|any ?\w+ but)(?: on| at| for)? $",
+    re.IGNORECASE,
+)
 # Only this many characters on each side of a match are read, so that a long text takes linear time.
 _REACH = 40
 
@@ -50,6 +54,12 @@ def name_stems(name: str) -> frozenset[str]:
 def mentions(text: str, name: str) -> bool:
     """Whether the text has a telling word of the name."""
     return not (name_stems(name) - FUNCTION_WORDS).isdisjoint(map(_stem, _WORD.findall(text)))
+
+
+def qualifier(text: str, start: int) -> str:
+    """The words just before a span that make it a bound or rule it out, as in "after 7". Empty if there are none."""
+    found = _QUALIFIER.search(text, max(0, start - _REACH), start)
+    return found[1].lower() if found else ""
 
 
 def _stem(word: str) -> str:
@@ -98,10 +108,14 @@ class Cues:
         return not following or following[1].lower() in FUNCTION_WORDS or following[1].lower() in _TIME_WORDS
 
     def is_answer(self, entity: str, start: int, end: int) -> bool:
-        """Whether the turn is little more than the span, or ends with "in" and it, and the entity is expected."""
+        return self.is_whole(start, end) and self.expects(entity)
+
+    def is_whole(self, start: int, end: int) -> bool:
+        """Whether the turn is little more than the span, or ends with "in" and it."""
         before, after = self._around(start, end)
-        is_whole = bool(_LEAD_IN.fullmatch(before)) or before.lower().split()[-1:] == ["in"]
-        return is_whole and bool(_TAIL.fullmatch(after)) and self.expects(entity)
+        return bool(_LEAD_IN.fullmatch(before) or before.lower().split()[-1:] == ["in"]) and bool(
+            _TAIL.fullmatch(after)
+        )
 
     def expects(self, entity: str) -> bool:
         return self.asks_for(entity) or not name_stems(self.intent).isdisjoint(name_stems(entity) - FUNCTION_WORDS)

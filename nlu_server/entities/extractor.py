@@ -1,13 +1,14 @@
 """Runs a model's taggers on turns, and hands their spans to the resolver."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from nlu_data.entities import Entity
-from nlu_server.entities.decoding import decode
-from nlu_server.entities.features import Featurizer, TaggerText, question
+from nlu_server.entities.decoding import OUTSIDE, decode
+from nlu_server.entities.features import Featurizer, Piece, TaggerText, question
 from nlu_server.entities.resolver import Match, Resolver, Tagged
 from nlu_server.model.context import Window
 from nlu_server.model.decision import chance, log_odds
@@ -23,9 +24,12 @@ from nlu_server.model.graphs import (
     pad_arrays,
 )
 from nlu_server.model.manifest import Manifest
+from nlu_server.model.tokenizer import Ids
 
 # BERT's weight where the two taggers' log-probabilities are averaged.
 _BERT_SHARE = 0.65
+# This bounds the cost of a long turn. The first tagger alone answers for its other pieces.
+_MAX_BERT_PIECES = 6
 
 
 class Tags(NamedTuple):
@@ -35,6 +39,19 @@ class Tags(NamedTuple):
     matches: Sequence[Match]
     # The probability of the least sure tag, which the gate reads.
     certainty: float = 1.0
+
+
+@dataclass(slots=True)
+class _Row:
+    """A piece of a text, with the taggers' inputs and, as they come, their outputs."""
+
+    piece: Piece
+    features: Array
+    intents: Array
+    question_ids: Ids
+    states: Array | None = None
+    tags: Array = field(init=False)
+    question: Array = field(init=False)
 
 
 class EntityExtractor:
@@ -76,33 +93,20 @@ class EntityExtractor:
         if tagging is None:
             return [Tags((), self._resolver.matches(window[-1].text)) for window in windows]
         texts = [self._featurizer.read(window[-1].text) for window in windows]
-        owners, pieces = zip(
-            *((row, piece) for row, text in enumerate(texts) for piece in self._featurizer.pieces(text)), strict=True
-        )
-        rows = [piece.ids for piece in pieces]
-        reads_bert = with_bert and tagging.reads_bert
-        if reads_bert:
-            known = {at: states[row] for at, row in enumerate(owners) if states and rows[at] is texts[row].ids}
-            others = [ids for at, ids in enumerate(rows) if at not in known]
-            encoded = iter(self._encoders.run(self._manifest.all_encoders[-1], others)[1])
-            states = [known[at] if at in known else next(encoded) for at in range(len(rows))]
-        questions = [self._featurizer.question_ids(self._question(window)) for window in windows]
-        scores: dict[int, Array] = {}
-        for group in group_by_length(rows, self._backend.grouping(TAGGER_GRAPH)):
-            asked = pad([questions[owners[at]] for at in group])
-            inputs = pad([rows[at] for at in group]) | {
-                "features": pad_arrays([texts[owners[at]].features[pieces[at].positions] for at in group]),
-                "intents": probabilities[[owners[at] for at in group]].astype(np.float32, copy=False),
-            }
-            outputs = self._backend.run(
-                TAGGER_GRAPH, inputs | {"question_ids": asked["ids"], "question_lengths": asked["lengths"]}
-            )
-            tags = self._with_bert(inputs, outputs, [states[at] for at in group]) if reads_bert else outputs["tags"]
-            scores |= {at: each[: len(rows[at])][pieces[at].kept] for at, each in zip(group, tags, strict=True)}
-        parts: list[list[Array]] = [[] for _ in texts]
-        for at, row in enumerate(owners):
-            parts[row].append(scores[at])
-        return [self._decode(text, np.concatenate(each)) for text, each in zip(texts, parts, strict=True)]
+        by_text = []
+        for window, text, intents in zip(windows, texts, probabilities.astype(np.float32, copy=False), strict=True):
+            asked = self._featurizer.question_ids(self._question(window))
+            pieces = self._featurizer.pieces(text)
+            by_text.append([_Row(piece, text.features[piece.positions], intents, asked) for piece in pieces])
+        self._run_first([row for rows in by_text for row in rows])
+        if with_bert and tagging.reads_bert:
+            for rows, own in zip(by_text, states, strict=False):
+                rows[0].states = own if len(rows) == 1 else None
+            self._run_second([row for rows in by_text for row in _likeliest_to_have_spans(rows)])
+        return [
+            self._decode(text, np.concatenate([row.tags[row.piece.kept] for row in rows]))
+            for text, rows in zip(texts, by_text, strict=True)
+        ]
 
     def _entities(self, window: Window, tags: Tags, probabilities: Array, is_off_topic: bool) -> list[Entity]:
         intent = self._manifest.intents[int(probabilities.argmax())]
@@ -113,14 +117,33 @@ class EntityExtractor:
     def _question(self, window: Window) -> str:
         return question(window[-self._manifest.window :])
 
-    def _with_bert(self, inputs: Mapping[str, Array], first: Tensors, states: Sequence[Array]) -> Array:
-        shared = {name: inputs[name] for name in ("lengths", "features", "intents")}
-        outputs = self._backend.run(
-            BERT_TAGGER_GRAPH, shared | {"tokens": pad_arrays(states), "question": first["question"]}
-        )
-        blend = _BERT_SHARE * outputs["tags"] + (1 - _BERT_SHARE) * first["tags"]
-        normalised: Array = blend - np.log(np.exp(blend).sum(axis=2, keepdims=True))
-        return normalised
+    def _run_first(self, rows: Sequence[_Row]) -> None:
+        for group, inputs in self._batches(rows):
+            asked = pad([row.question_ids for row in group])
+            inputs |= {"question_ids": asked["ids"], "question_lengths": asked["lengths"]}
+            outputs = self._backend.run(TAGGER_GRAPH, inputs)
+            for row, tags, asked_embedding in zip(group, outputs["tags"], outputs["question"], strict=True):
+                row.tags, row.question = tags[: len(row.features)], asked_embedding
+
+    def _run_second(self, rows: Sequence[_Row]) -> None:
+        unread = [row for row in rows if row.states is None]
+        _, states = self._encoders.run(self._manifest.all_encoders[-1], [row.piece.ids for row in unread])
+        for row, own in zip(unread, states, strict=True):
+            row.states = own
+        for group, inputs in self._batches(rows):
+            del inputs["ids"]
+            inputs["tokens"] = pad_arrays([row.states for row in group if row.states is not None])
+            inputs["question"] = np.stack([row.question for row in group])
+            for row, tags in zip(group, self._backend.run(BERT_TAGGER_GRAPH, inputs)["tags"], strict=True):
+                blend = _BERT_SHARE * tags[: len(row.tags)] + (1 - _BERT_SHARE) * row.tags
+                row.tags = blend - np.log(np.exp(blend).sum(axis=1, keepdims=True))
+
+    def _batches(self, rows: Sequence[_Row]) -> Iterator[tuple[list[_Row], Tensors]]:
+        """Groups of rows, with the inputs that both taggers take."""
+        for indices in group_by_length([row.piece.ids for row in rows], self._backend.grouping(TAGGER_GRAPH)):
+            group = [rows[at] for at in indices]
+            features, intents = pad_arrays([row.features for row in group]), np.stack([row.intents for row in group])
+            yield group, pad([row.piece.ids for row in group]) | {"features": features, "intents": intents}
 
     def _decode(self, text: TaggerText, log_probabilities: Array) -> Tags:
         tagging = self._manifest.tagging
@@ -133,3 +156,9 @@ class EntityExtractor:
             start, end = text.offsets[real[first]][0], text.offsets[real[last - 1]][1]
             spans.append(Tagged(*tagging.classes[number], start, end, float(np.float32(confidence))))
         return Tags(spans, text.matches, certainty)
+
+
+def _likeliest_to_have_spans(rows: list[_Row]) -> list[_Row]:
+    if len(rows) <= _MAX_BERT_PIECES:
+        return rows
+    return sorted(rows, key=lambda row: row.tags[1:-1, OUTSIDE].min())[:_MAX_BERT_PIECES]

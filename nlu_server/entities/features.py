@@ -25,6 +25,8 @@ _LETTER = rf"[^\W\d_{UNSPACED}\uac00-\ud7a3]"
 _ONE_WORD = re.compile(rf"(?:{_LETTER}|[\u0300-\u036f\u0900-\u0dff]){{2}}|\d\d")
 # A longer text is tagged in overlapping pieces. Each token takes its tag from the piece in whose middle it lies.
 _PIECE_TOKENS = 64
+# Only characters that normalize to many others give a turn of 10,000 characters more tokens than this.
+_MAX_TOKENS = 32_000
 _QUESTIONS_REMEMBERED = 1024
 
 
@@ -62,6 +64,7 @@ class Featurizer:
 
     def read(self, text: str) -> TaggerText:
         ids, offsets = self._tokenizer.whole(text)
+        del ids[_MAX_TOKENS:-1], offsets[_MAX_TOKENS:-1]
         features = np.zeros((len(ids), self.size), bool)
         flat, before = features.data.cast("B"), 0
         for row, (start, end) in zip(range(0, features.size, self.size), offsets, strict=True):

@@ -1,18 +1,20 @@
 """Joins the tagger's spans with the matches of lists, patterns and types, and gives each span its value."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from nlu_data.entities import Entity, Value
 from nlu_data.turns import Turn
-from nlu_server.entities.cues import Cues
+from nlu_server.entities.cues import Cues, qualifier
 from nlu_server.entities.matcher import MAX_TYPOS, Match, Matcher, Taken, values_of
 from nlu_server.entities.untagged import DOUBTFUL_CONFIDENCE, Untagged
 from nlu_server.entities.values import readings
 
 __all__ = ["Match", "Resolver", "Tagged"]
 
+_SUM = re.compile(r"\b(?:and|plus)\b|[,&+] ", re.IGNORECASE)
 _LIKELY = 0.5
 # Below this, a span is so seldom right that it would do more harm than good.
 _MIN_CONFIDENCE = 0.25
@@ -66,13 +68,35 @@ class Resolver(Matcher):
         if is_off_topic and 2 * sum(span.end - span.start for span, _ in spans) < len(text.strip()):
             codes = {(match.start, match.end) for match in matches if match.kind == "pattern"}
             spans = [each for each in spans if cues.asks_for(each[0].entity) or (each[0].start, each[0].end) in codes]
-        return sorted((self._entity(text, span, values, now) for span, values in spans), key=lambda each: each.start)
+        spans.sort(key=lambda each: each[0].start)
+        wholes = self._whole_values(text, [span for span, _ in spans], matches)
+        return [self._entity(text, span, values, wholes.get(span), now) for span, values in spans]
 
-    def _entity(self, text: str, span: Tagged, values: Sequence[Value], now: datetime) -> Entity:
+    def _whole_values(self, text: str, spans: Sequence[Tagged], matches: Sequence[Match]) -> dict[Tagged, str]:
+        """The whole wording of each value that a span holds only a part of, as "$40" does of "CA$40"."""
+        owners = {
+            (self.type_channels[kind], at): span
+            for span in spans
+            if (kind := self.rules.entities[span.entity].type)
+            for at in range(span.start, span.end)
+        }
+        wholes = {}
+        for channel, start, end, *_ in matches if owners else ():
+            touched = {owners[channel, at] for at in range(start, end) if (channel, at) in owners}
+            # In "2 adults and 3 children", a span is one of the numbers and not their sum.
+            if len(touched) == 1 and not (channel == self.type_channels["number"] and _SUM.search(text, start, end)):
+                [span] = touched
+                if start <= span.start and span.end <= end:
+                    wholes[span] = text[start:end]
+        return wholes
+
+    def _entity(self, text: str, span: Tagged, values: Sequence[Value], whole: str | None, now: datetime) -> Entity:
         rule, said = self.rules.entities[span.entity], text[span.start : span.end]
-        if rule.type:
+        if rule.type and qualifier(text, span.start) not in ("", *rule.qualifiers):
+            values = []
+        elif rule.type:
             # A list may say what a typed entity's own words stand for, as in `"2" = ["the usual"]`.
-            written, around = str(values[0]) if values else said, text[max(span.start - 40, 0) : span.end + 40]
+            written, around = str(values[0]) if values else whole or said, text[max(span.start - 40, 0) : span.end + 40]
             values = readings(rule.type, written, now, rule.prefer, self.rules.language, around)
         value, *others = values or [None if rule.type else said]
         return Entity(span.entity, span.role, span.start, span.end, said, value, tuple(others), span.confidence)

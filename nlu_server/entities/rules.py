@@ -29,6 +29,8 @@ class Rule(_Record):
     synonyms: dict[str, Value] = {}
     # The keys of the listed phrases that are also ordinary words.
     ambiguous: tuple[str, ...] = ()
+    # The words such as "after" behind which the data marks it. Behind another, a typed value is null.
+    qualifiers: tuple[str, ...] = ()
     # Whether its patterns also match much that the data leaves unmarked.
     loose_patterns: bool = False
 

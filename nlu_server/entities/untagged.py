@@ -37,8 +37,14 @@ class Untagged:
         """Whether nothing in the data speaks against the entity under this intent, or the question overrules that."""
         rule, cues = self._rules[entity], self._cues
         is_courtesy = cues.intent in self._matcher.rules.courtesies and cues.intent not in rule.intents
-        is_unlikely = is_courtesy or cues.intent in rule.absent_from
-        return not is_unlikely or cues.asks_for(entity) or bool(rule.type and cues.asks_for_type(rule.type))
+        return not (is_courtesy or cues.intent in rule.absent_from) or self._is_asked_for(entity)
+
+    def _is_asked_for(self, entity: str) -> bool:
+        kind = self._rules[entity].type
+        return self._cues.asks_for(entity) or bool(kind and self._cues.asks_for_type(kind))
+
+    def _is_bare_answer(self, entity: str, match: Match) -> bool:
+        return self._cues.is_whole(match.start, match.end) and self._is_asked_for(entity)
 
     def entities(self, tagged: Sequence[tuple[int, int]]) -> Iterator[tuple[str, Match, float]]:
         """Yield an entity and a confidence for each match that is chosen. Of two that overlap, the longer is."""
@@ -54,8 +60,8 @@ class Untagged:
             # With nothing else to go by, "monday, friday" fills two dates in the order of their definitions.
             name = min(tied, key=used.__getitem__)
             match, is_marked = rivals[span][name], self._rules[name].is_marked
-            # Which numbers and dates belong to a marked entity is for the tagger to say.
-            if not (is_marked and match.kind == "type"):
+            # Which numbers and dates belong to a marked entity is for the tagger to say, unless it was asked for.
+            if not (is_marked and match.kind == "type") or self._is_bare_answer(name, match):
                 used[name] += 1
                 confidence = min(CONFIDENCE[match.kind], DOUBTFUL_CONFIDENCE if is_marked or match.is_ambiguous else 1)
                 yield name, match, confidence / len(tied)
@@ -82,7 +88,7 @@ class Untagged:
     def _is_supported(self, entity: str, match: Match) -> bool:
         cues, start, end = self._cues, match.start, match.end
         if self._rules[entity].is_marked:
-            return False
+            return match.kind == "list" and self._is_bare_answer(entity, match)
         is_answer, is_introduced = cues.is_answer(entity, start, end), cues.is_introduced(entity, start, end)
         if match.kind == "list":
             return is_answer or is_introduced or cues.is_used_as_name(start, end)
@@ -91,7 +97,7 @@ class Untagged:
         return not is_word and (is_introduced or (is_answer and cues.asks_for(entity)))
 
     def _of_types(self) -> Iterator[_Candidate]:
-        if all(self._rules[name].is_marked for name in self._typed):
+        if all(self._rules[name].is_marked and not self._is_asked_for(name) for name in self._typed):
             return
         for kind, match in (*self._other_than_numbers, *self._numbers()):
             # A single day is a period too.

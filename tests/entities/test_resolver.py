@@ -455,3 +455,36 @@ def test_a_span_of_matches_side_by_side_is_split(with_codes):
 )
 def test_an_off_topic_turn_keeps_only_a_bare_value_what_was_asked_for_and_codes(with_codes, question, text, kept):
     assert resolved(with_codes, text, [("guests", "four", 0.9)], question, is_off_topic=True) == kept
+
+
+@pytest.fixture(scope="module")
+def typed():
+    data = {"pay": ["send [$5](amount)", "for [two](guests)", "[a week](stay)", "after [six](earliest)", "[OK](state)"]}
+    types = {"amount": "money", "guests": "number", "stay": "duration", "earliest": "time"}
+    return Model(data, state=Definition(values={"OK": []}), **{name: Definition(kind) for name, kind in types.items()})
+
+
+def test_a_value_is_read_from_all_of_its_wording_though_not_from_a_sum(typed):
+    assert typed.values("you took CA[$40](amount)") == [{"amount": 40, "currency": "CAD"}]
+    assert typed.values("we are twenty [two](guests)") == [22]
+    assert typed.values("[2](guests) adults and 3 children") == [2]
+
+
+def test_a_bound_has_no_value_unless_the_data_marks_the_entity_behind_that_word(typed):
+    assert typed.values("more than [$40](amount)") == typed.values("before [7pm](earliest)") == [None]
+    assert typed.values("after [7pm](earliest)") == ["19:00"]
+
+
+def test_a_bare_answer_that_the_tagger_missed_is_taken_if_it_was_asked_for(typed):
+    assert typed("a fortnight", question="For how long?") == [("stay", "a fortnight", 14 * 86_400)]
+    assert typed("OK", question="Which state are you in?") == [("state", "OK", "OK")]
+    assert typed("a fortnight") == typed("OK", question="Shall I pay it?") == []
+
+
+def test_training_warns_of_an_entity_that_nothing_finds_and_of_matches_that_are_mostly_unmarked():
+    warnings = Warnings()
+    data = {"status": ["where is Q123", "track Q456", "and [Q789](code)"]}
+    rules_of(data, {"code": Definition(patterns=[r"Q\d{3}"]), "city": Definition()}, warnings=warnings)
+    unfindable, unmarked = warnings
+    assert "never found" in unfindable and "city" in unfindable
+    assert '2 of its matches are not, as in "where is Q123"' in unmarked

@@ -20,6 +20,7 @@ from nlu_server.look_ahead import LookAhead
 from nlu_server.model.tokenizer import TextTokenizer
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.config import load_recipe
+from nlu_trainer.data.split import hold_out
 from nlu_trainer.progress import Reporter
 from nlu_trainer.training import train
 
@@ -181,3 +182,10 @@ def test_the_question_is_what_another_speaker_last_said():
     assert question([Turn(text=text, speaker=speaker) for speaker, text in said]) == "What time?"
     assert question([Turn(text=text) for _, text in said]) == "hmm"
     assert question([Turn(text="six", speaker="user")]) == ""
+
+
+def test_an_entity_with_one_example_is_never_held_out():
+    rows = [[marked(f"well {number} [x](entity{number})", "inform")] for number in range(50)]
+    rows += [[marked(f"well {number}", "inform")] for number in range(50)]
+    _, validation = hold_out(rows, seed=0)
+    assert validation and not any(turn.entities for [turn] in validation)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from datetime import UTC, datetime
 
 from rapidfuzz.distance import OSA
@@ -10,7 +10,7 @@ from rapidfuzz.distance import OSA
 from nlu_data.entities import Definition, Definitions, Span, Value
 from nlu_data.excerpts import excerpt, name_some
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Example
-from nlu_server.entities.cues import name_stems
+from nlu_server.entities.cues import name_stems, qualifier
 from nlu_server.entities.matcher import Matcher
 from nlu_server.entities.rules import EntityRules, Rule
 from nlu_server.entities.values import readings
@@ -59,6 +59,8 @@ def make_rules(
     matcher = Matcher(rules)
     for name, spans in marks.items():
         _warn_of_unusable_spans(name, spans, rules, matcher, reporter)
+    _warn_of_unfindable_entities(entities, reporter)
+    _warn_of_unmarked_matches(examples, marks, matcher, reporter)
     return rules.model_copy(update={"entities": _with_evidence(rules, matcher, examples)})
 
 
@@ -70,6 +72,7 @@ def _rule(definition: Definition, marks: Sequence[tuple[Example, Span]]) -> Rule
         closed=definition.closed,
         patterns=tuple(definition.patterns),
         intents=tuple(sorted({str(example.intent) for example, _ in marks})),
+        qualifiers=tuple(sorted({qualifier(example.text, span.start) for example, span in marks} - {""})),
         synonyms={} if definition.type else _synonyms(definition, marks),
     )
 
@@ -160,6 +163,33 @@ def _warn_of_misspelt_names(definitions: Mapping[str, Definition], marked: Itera
                     f"the entity {name!r} is defined and never marked, and {other!r} is marked and not defined. "
                     "If they are the same entity, give them the same name."
                 )
+
+
+def _warn_of_unfindable_entities(entities: Mapping[str, Rule], reporter: Reporter) -> None:
+    if names := [
+        name for name, rule in entities.items() if not (rule.is_marked or rule.type or rule.values or rule.patterns)
+    ]:
+        reporter.warn(
+            f"these entities are never found, since no training turn with an intent marks them and they have no type, "
+            f"list or pattern: {name_some(names)}"
+        )
+
+
+def _warn_of_unmarked_matches(
+    examples: Sequence[Example], marks: Mapping[str, Sized], matcher: Matcher, reporter: Reporter
+) -> None:
+    """One new mark turns an entity that rules found into a learnt one, which the older examples then speak against."""
+    unmarked: defaultdict[str, list[str]] = defaultdict(list)
+    for example in examples:
+        for match in matcher.entity_matches(example.text) if example.entities is not None else ():
+            if not any(span.start < match.end and match.start < span.end for span in example.entities or ()):
+                unmarked[matcher.channels[match.channel]].append(example.text)
+    for name, texts in unmarked.items():
+        if len(texts) > len(marks.get(name, texts)):
+            reporter.warn(
+                f"{name} is marked {len(marks[name]):,} times, and {len(texts):,} of its matches are not, as in "
+                f'"{excerpt(texts[0], 60)}". Those teach that a match is not {name}: mark all that are, or none.'
+            )
 
 
 def _warn_of_unusable_spans(

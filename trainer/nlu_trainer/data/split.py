@@ -14,7 +14,7 @@ Split = tuple[list[Conversation], list[Conversation]]
 
 
 def hold_out(conversations: Sequence[Conversation], seed: int) -> Split:
-    """Split into training and validation. Duplicates stay together, and every intent keeps most of its examples."""
+    """Split into training and validation. Duplicates stay together, and every label keeps most of its examples."""
     rows = count_intents(conversations).total()
     wanted = min(max(0.05 * rows, min(0.2 * rows, 500)), _MAX_ROWS)
     training, validation = _split(conversations, wanted, seed)
@@ -32,7 +32,7 @@ def without_copies(validation: Sequence[Conversation], training: Sequence[Conver
 
 
 def _split(conversations: Sequence[Conversation], wanted: float, seed: int) -> Split:
-    totals = count_intents(conversations)
+    totals = _count_labels(conversations)
     copies: defaultdict[tuple[str, ...], list[Conversation]] = defaultdict(list)
     for conversation in conversations:
         copies[_wording(conversation)].append(conversation)
@@ -40,17 +40,24 @@ def _split(conversations: Sequence[Conversation], wanted: float, seed: int) -> S
     random.Random(seed).shuffle(groups)
 
     validation: list[Conversation] = []
-    taken: Counter[str] = Counter()
+    taken: Counter[object] = Counter()
     taken_rows = 0
     for group in groups:
-        counts = count_intents(group) if taken_rows < wanted else None
-        if counts and all(3 * (taken[intent] + count) <= totals[intent] for intent, count in counts.items()):
+        counts = _count_labels(group) if taken_rows < wanted else None
+        if counts and all(3 * (taken[label] + count) <= totals[label] for label, count in counts.items()):
             taken.update(counts)
-            taken_rows += counts.total()
+            taken_rows += count_intents(group).total()
             validation += group
     # Sequential sampling depends on the corpus's order.
     held = set(map(id, validation))
     return [conversation for conversation in conversations if id(conversation) not in held], validation
+
+
+def _count_labels(conversations: Sequence[Conversation]) -> Counter[object]:
+    """The examples of each intent, and the spans of each entity in each role."""
+    examples = [turn for turns in conversations for turn in turns if turn.intent]
+    spans = ((span.entity, span.role) for turn in examples for span in turn.entities or ())
+    return Counter([*(turn.intent for turn in examples), *spans])
 
 
 def _wording(conversation: Conversation) -> tuple[str, ...]:
