@@ -154,6 +154,10 @@ class EntityExtractor:
         for first, last, number, probability in found:
             confidence = chance(tagging.confidence, [log_odds(probability)]) if tagging.confidence else probability
             start, end = text.offsets[real[first]][0], text.offsets[real[last - 1]][1]
+            inner_start = start + tagging.start_trims.get(text.ids[real[first]], 0)
+            inner_end = end - tagging.end_trims.get(text.ids[real[last - 1]], 0)
+            if inner_start < inner_end:
+                start, end = inner_start, inner_end
             spans.append(Tagged(*tagging.classes[number], start, end, float(np.float32(confidence))))
         return Tags(spans, text.matches, certainty)
 

@@ -84,6 +84,9 @@ class Tagging(_Record):
     classes: tuple[tuple[str, str], ...]
     # The entities that the data has twice in a row. Of any other, two spans side by side are parts of one.
     repeated: tuple[str, ...] = ()
+    # By token id: how many characters the data leaves out of a span that begins with the token, or ends with it.
+    start_trims: dict[int, int] = {}
+    end_trims: dict[int, int] = {}
     # Whether a second tagger reads BERT's token states, for the turns on which BERT runs.
     reads_bert: bool
     # In a cascade, a turn takes the second pass if the first tagger gives any of its tags a lower probability.

@@ -168,6 +168,12 @@ def test_a_span_that_cuts_a_word_is_named_with_its_line_and_learnt_whole(tmp_pat
     assert found(Pipeline.load(tmp_path / "model"), "well Osloish") == [("city", "", "Osloish")]
 
 
+def test_a_token_that_spans_always_cut_at_one_place_is_cut_there(tmp_path, encoder):
+    rows = [[marked(f"{before} [Reyk](city)javik", "inform")] for before in ("well", "fly to", "from", "a ticket to")]
+    train(rows, tmp_path / "model", tiny_recipe(encoder, steps=30, retrain_below=0))
+    assert found(Pipeline.load(tmp_path / "model"), "fly to Reykjavik") == [("city", "", "Reyk")]
+
+
 @given(st.integers(0, 300), st.integers(8, 70))
 def test_each_token_of_a_long_text_takes_its_tag_from_one_piece(encoder, words, max_tokens):
     tokenizer = TextTokenizer.load(encoder / "tokenizer.json", max_tokens)

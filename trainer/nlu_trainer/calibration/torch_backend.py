@@ -46,9 +46,14 @@ def _uncalibrated_manifest(network: Network, setup: TrainingSetup) -> Manifest:
         bert = encoders[BERT_GRAPH]
         cascade = Cascade(encoder=bert, calibration=Calibration())
     tagging = None
-    if network.tagger:
-        classes, repeated = label_space.entity_classes, label_space.repeated_entities
-        tagging = Tagging(classes=classes, repeated=repeated, reads_bert=bool(network.bert_tagger))
+    if network.tagger and setup.entities:
+        tagging = Tagging(
+            classes=label_space.entity_classes,
+            repeated=label_space.repeated_entities,
+            start_trims=setup.entities.edges.start_trims,
+            end_trims=setup.entities.edges.end_trims,
+            reads_bert=bool(network.bert_tagger),
+        )
     return Manifest(
         model_version="unsaved",
         intents=label_space.intents,

@@ -12,12 +12,13 @@ from emoji import EMOJI_DATA
 from nlu_data.entities import Span
 from nlu_data.turns import Conversation, Example
 from nlu_server.entities.decoding import OUTSIDE
-from nlu_server.entities.features import Featurizer, TaggerText, question, token_ranges, without_matches
+from nlu_server.entities.features import Featurizer, TaggerText, question, without_matches
 from nlu_server.model.graphs import Array, Tensors, pad, pad_arrays
 from nlu_server.model.passages import count_words
 from nlu_server.model.tokenizer import Ids
 from nlu_trainer.data.augment import with_typo, without_punctuation
 from nlu_trainer.data.labels import LabelSpace
+from nlu_trainer.data.span_edges import word_ranges
 from nlu_trainer.data.value_swaps import ValueSwaps
 from nlu_trainer.network.losses import NO_LABEL
 from nlu_trainer.recipe import Noise
@@ -72,16 +73,6 @@ def marked_examples(conversations: Sequence[Conversation], window: int) -> list[
         for end, turn in enumerate(turns, start=1)
         if turn.intent and turn.entities is not None
     ]
-
-
-def cut_spans(examples: Sequence[Marked], featurizer: Featurizer) -> Iterator[tuple[Example, Span]]:
-    """Yield the spans that begin or end inside a word or a token, where no tag can."""
-    for turn, _ in examples:
-        if turn.entities:
-            text = featurizer.read(turn.text)
-            for span, (first, last) in zip(turn.entities, _word_ranges(text, turn.entities), strict=True):
-                if first == last or (text.offsets[first][0], text.offsets[last - 1][1]) != (span.start, span.end):
-                    yield turn, span
 
 
 class TaggingSet:
@@ -186,7 +177,7 @@ class TaggingSet:
 
     def _tags(self, text: TaggerText, spans: Sequence[Span]) -> Array:
         tags = np.full(len(text.ids), OUTSIDE)
-        for span, (first, last) in zip(spans, _word_ranges(text, spans), strict=True):
+        for span, (first, last) in zip(spans, word_ranges(text, spans), strict=True):
             begins = 1 + self._classes[span.entity, span.role]
             tags[first:last] = begins + len(self._classes)
             tags[first : min(first + 1, last)] = begins
@@ -211,14 +202,3 @@ def _parts(turn: Example) -> list[str]:
 def _stands_alone(parts: Sequence[str]) -> bool:
     """Whether it has enough words beside its spans to be understood without its question."""
     return count_words(" ".join(parts[::2])) >= 2
-
-
-def _word_ranges(text: TaggerText, spans: Sequence[Span]) -> Iterator[tuple[int, int]]:
-    """Each span's tokens, widened to whole words."""
-    inside_word = [*text.inside_word.tolist(), False]
-    for first, last in token_ranges(text.offsets, [(span.start, span.end) for span in spans]):
-        while first < last and inside_word[first]:
-            first -= 1
-        while first < last and inside_word[last]:
-            last += 1
-        yield first, last

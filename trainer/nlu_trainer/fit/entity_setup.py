@@ -9,22 +9,29 @@ from nlu_server.entities.resolver import Resolver
 from nlu_server.entities.rules import EntityRules
 from nlu_server.model.tokenizer import TextTokenizer
 from nlu_trainer.data.labels import LabelSpace
-from nlu_trainer.data.tagging_set import TaggingSet, cut_spans, marked_examples
+from nlu_trainer.data.span_edges import find_span_edges
+from nlu_trainer.data.tagging_set import TaggingSet, marked_examples
 from nlu_trainer.data.value_swaps import ValueSwaps
 from nlu_trainer.progress import Reporter
 from nlu_trainer.recipe import Recipe
 
 
 class EntitySetup:
-    def __init__(self, rules: EntityRules, definitions: Definitions, tokenizer: TextTokenizer) -> None:
+    def __init__(
+        self,
+        conversations: Sequence[Conversation],
+        rules: EntityRules,
+        definitions: Definitions,
+        tokenizer: TextTokenizer,
+        reporter: Reporter,
+    ) -> None:
         self.rules = rules
         self.resolver = Resolver(rules)
         self.featurizer = Featurizer(tokenizer, self.resolver)
         self._definitions = definitions
         self._tokenizer = tokenizer
-
-    def warn_of_cut_spans(self, conversations: Sequence[Conversation], reporter: Reporter) -> None:
-        if cut := list(cut_spans(marked_examples(conversations, 1), self.featurizer)):
+        self.edges = find_span_edges((each.turn for each in marked_examples(conversations, 1)), self.featurizer)
+        if cut := self.edges.inexact:
             turn, span = cut[0]
             reporter.warn(
                 f"{span.place or 'an example'}: the {span.entity} {turn.text[span.start : span.end]!r} begins or ends "

@@ -73,8 +73,7 @@ class TrainingSetup:
         self.entities = None
         language = main_language(texts) if languages else "en"
         if rules := make_rules(conversations, definitions or {}, language, reporter, best.backend.get_vocab()):
-            self.entities = EntitySetup(rules, definitions or {}, correcting[best])
-            self.entities.warn_of_cut_spans(conversations, reporter)
+            self.entities = EntitySetup(conversations, rules, definitions or {}, correcting[best], reporter)
 
     def build_network(self, prototypes: int) -> Network:
         """Build the untrained network. Its random weights are seeded, so every call gives the same one."""
