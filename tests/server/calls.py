@@ -71,7 +71,8 @@ def reason(answer):
 
 def offline(pipeline, turns):
     """The labels that these turns get with no server."""
-    return pipeline.label_runs([Run([Turn(text=request.text, speaker=request.speaker) for request in turns])])[0]
+    own = [Turn(text=each.text, speaker=each.speaker, interim=getattr(each, "interim", False)) for each in turns]
+    return pipeline.label_runs([Run(own)])[0]
 
 
 def agrees(prediction, label):
