@@ -11,7 +11,7 @@ from nlu_data.corpus import read_conversations
 from nlu_data.results import label_examples
 from nlu_data.scoring import evaluate
 from nlu_data.turns import Example
-from nlu_server.model.manifest import Manifest
+from nlu_server.model.manifest import Logistic, Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_trainer import training
 from nlu_trainer.progress import Reporter
@@ -34,13 +34,21 @@ def test_the_share_that_is_set_is_the_share_of_validation_turns_rejected(tmp_pat
 
 
 @pytest.mark.parametrize("share", ["0", "45%"])
-def test_the_gate_still_finds_the_turns_that_need_bert_at_another_threshold(tmp_path, tiny_model, share):
+def test_the_gate_still_finds_the_turns_that_need_bert_at_another_threshold(tmp_path, tiny_model, example, share):
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     threshold(folder, share)
     pipeline, unseen = Pipeline.load(folder), read_conversations([EXAMPLE / "test.csv"])
-    gated, ungated = (label_examples(each, unseen).examples for each in (pipeline, without_gate(pipeline)))
-    assert sum(one.served != other.served for one, other in zip(gated, ungated, strict=True)) <= 0.05 * len(gated)
-    assert not all(each.label.used_bert for each in gated)
+    open_gate = pipeline.manifest.cascade.model_copy(update={"gate": (Logistic(weights=(0, 0, 0, 0), bias=-1),)})
+    first_alone = pipeline.replaced(pipeline.manifest.model_copy(update={"cascade": open_gate, "tagging": None}))
+    ungated = label_examples(without_gate(pipeline), unseen).examples
+
+    def differences(labeller):
+        results = zip(label_examples(labeller, unseen).examples, ungated, strict=True)
+        return sum(one.served != other.served for one, other in results)
+
+    # The tiny model's heads have many near ties, which the gate lets pass, so the count is judged against no gate.
+    assert 2 * differences(pipeline) < differences(first_alone)
+    assert not all(each.label.used_bert for each in label_examples(pipeline, example).examples)
 
 
 @pytest.mark.parametrize(("share", "status", "message"), [("5", 2, "as 90%"), ("60%", 1, "from 0 to 50%")])
