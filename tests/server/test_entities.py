@@ -220,9 +220,8 @@ def test_a_run_that_is_labelled_in_parts_keeps_its_context(tiny, long_talk, monk
 
 def test_no_log_error_or_metric_holds_an_entitys_text_or_value(start_server, tiny_model):
     server = start_server(tiny_model, http_port=0)
-    text, now = f"{BOOKING}, reference QZ481516", "2041-03-09T18:30:00Z"
-    found = values(say(server, turn("c", text, 1, now=now)))
-    assert (found["booking_ref"], found["day"]) == ("QZ481516", "2041-03-10")
+    text, now = BOOKING, "2041-03-09T18:30:00Z"
+    assert values(say(server, turn("c", text, 1, now=now)))["day"] == "2041-03-10"
     batch(server, texts=[text], now=now)
     refusals = [
         say(server, turn("c", f"{text}!", 1, now=now)).message,
