@@ -3,15 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nlu_data.entities import Entity
 from nlu_data.turns import OUT_OF_SCOPE, Label, Refusal, Run, Turn
-from nlu_server.entities.extractor import EntityExtractor
-from nlu_server.entities.resolver import Resolver
-from nlu_server.entities.rules import EntityRules
 from nlu_server.limits import Limits, unknown_intent_problem
 from nlu_server.model.context import ContextEncoder, Speakers, Window, speaker_key
 from nlu_server.model.decision import IntentSelector, Scores
@@ -21,6 +18,10 @@ from nlu_server.model.graphs import BERT_GRAPH, FUSION_GRAPH, MAX_BATCH, Array, 
 from nlu_server.model.manifest import RULES_FILE, Calibration, Manifest
 from nlu_server.model.passages import is_long, passages
 from nlu_server.model.tokenizer import TextTokenizer
+
+# The code of entities takes time to import, which only a model that has them should pay.
+if TYPE_CHECKING:
+    from nlu_server.entities.resolver import Resolver
 
 RANKING_SIZE = 10
 _LIKELY = 0.5
@@ -54,7 +55,7 @@ class Pipeline:
         tokenizers: Mapping[str, TextTokenizer],
         backend: Backend,
         limits: Limits | None = None,
-        resolver: Resolver | None = None,
+        resolver: "Resolver | None" = None,
     ) -> None:
         """A model with entities needs the `resolver` of its rules."""
         self.manifest = manifest
@@ -65,7 +66,11 @@ class Pipeline:
         self._context = ContextEncoder(manifest.window, self._speakers, backend)
         self._selector = IntentSelector(manifest)
         self._resolver = resolver
-        self.extractor = resolver and EntityExtractor(manifest, resolver, self.encoders, backend)
+        self.extractor = None
+        if resolver:
+            from nlu_server.entities.extractor import EntityExtractor
+
+            self.extractor = EntityExtractor(manifest, resolver, self.encoders, backend)
         self.runs_bert_first = any(encoder.name == BERT_GRAPH for encoder in manifest.encoders)
 
     @classmethod
@@ -89,6 +94,9 @@ class Pipeline:
             }
         resolver = None
         if manifest.entity_types:
+            from nlu_server.entities.resolver import Resolver
+            from nlu_server.entities.rules import EntityRules
+
             with checked(folder, [RULES_FILE], manifest.files), reading(folder / RULES_FILE):
                 resolver = Resolver(EntityRules.from_json((folder / RULES_FILE).read_bytes()))
         # Each backend's library costs time and memory to import, and a process uses only one.
