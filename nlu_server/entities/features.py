@@ -10,18 +10,17 @@ import numpy as np
 
 from nlu_data.turns import Example, Turn
 from nlu_server.entities.resolver import Match, Resolver
+from nlu_server.entities.words import JOINED_SCRIPTS
 from nlu_server.model.context import speaker_key
 from nlu_server.model.edits import Span
 from nlu_server.model.graphs import Array
-from nlu_server.model.passages import UNSPACED
 from nlu_server.model.tokenizer import Ids, TextTokenizer
 
 # Plain lower case has no feature, so data without capitals leaves a model indifferent to them.
 _CAPITAL, _CAPITALS, _MARK, _NO_SPACE, _INSIDE_WORD, _DIGITS = range(6)
 _MAX_DIGITS = 5
 _SHAPES = _DIGITS + _MAX_DIGITS
-# Korean has spaces, but joins particles to a name.
-_LETTER = rf"[^\W\d_{UNSPACED}\uac00-\ud7a3]"
+_LETTER = rf"[^\W\d_{JOINED_SCRIPTS}]"
 _ONE_WORD = re.compile(rf"(?:{_LETTER}|[\u0300-\u036f\u0900-\u0dff]){{2}}|\d\d")
 # A longer text is tagged in overlapping pieces. Each token takes its tag from the piece in whose middle it lies.
 _PIECE_TOKENS = 64

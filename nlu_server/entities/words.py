@@ -11,8 +11,8 @@ from nlu_server.model.passages import UNSPACED
 # To `re`, a combining mark is no part of a word, though Hindi and Thai write vowels with them.
 _MARKS = "".join(mark for mark in map(chr, range(0x300, 0xFE30)) if unicodedata.category(mark)[0] == "M")
 # Korean has spaces, but joins its particles to the noun.
-_UNSPACED = rf"{UNSPACED}\uac00-\ud7a3"
-_LETTER = rf"[^\W_{_UNSPACED}]"
+JOINED_SCRIPTS = rf"{UNSPACED}\uac00-\ud7a3"
+_LETTER = rf"[^\W_{JOINED_SCRIPTS}]"
 _RUN = rf"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*)*"
 _SEPARATOR = r"\s_,.\-"
 # "1.5" and "don't" are one word each, and "Oslo's" is two. So is each symbol, and each character of an unspaced script.
@@ -20,9 +20,9 @@ _WORD = re.compile(
     rf"{_RUN}(?:(?<=\d)[.,](?=\d){_RUN})*(?i:'(?:t|d|m|ll|re|ve)\b)?|(?<=\w)'[sS]\b|[^{_SEPARATOR}][{_MARKS}]*"
 )
 _SEPARATORS = re.compile(r"[\s_\-]+|[.,](?:(?<!\d.)|(?!\d))")
-_INSIDE_WORD = re.compile(rf"(?<={_LETTER}|[{_MARKS}])(?<![{_UNSPACED}]){_LETTER}|[{_MARKS}]")
+_INSIDE_WORD = re.compile(rf"(?<={_LETTER}|[{_MARKS}])(?<![{JOINED_SCRIPTS}]){_LETTER}|[{_MARKS}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_IS_UNSPACED = re.compile(f"[{JOINED_SCRIPTS}]")
 
 _INVISIBLE = "\xad\u034f\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
 _DASHES, _APOSTROPHES = "\u2010\u2011\u2012\u2013\u2014\u2212", "`\xb4\u02bc\u2018\u2019"
