@@ -1,23 +1,21 @@
 """The one path from turns to labels, behind every command and every call."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nlu_data.entities import Entity
-from nlu_data.turns import OUT_OF_SCOPE, Label, Refusal, Run, Turn
-from nlu_server.backends.placement import open_backend
+from nlu_data.turns import Label, Refusal, Run, Turn
 from nlu_server.limits import Limits, unknown_intent_problem
+from nlu_server.loading import load_parts
 from nlu_server.model.context import ContextEncoder, Speakers, Window, speaker_key
 from nlu_server.model.decision import IntentSelector, Scores
-from nlu_server.model.digests import checked, reading
 from nlu_server.model.encoders import Encoders
 from nlu_server.model.graphs import BERT_GRAPH, FUSION_GRAPH, MAX_BATCH, Array, Backend, Tensors, concatenate
-from nlu_server.model.manifest import RULES_FILE, Calibration, Manifest
-from nlu_server.model.passages import is_long, passages
+from nlu_server.model.manifest import Manifest
+from nlu_server.model.passage_search import PassageSearch
 from nlu_server.model.tokenizer import TextTokenizer
 
 # The code of entities and of teaching takes time to import, which only a model that has them should pay.
@@ -28,11 +26,6 @@ if TYPE_CHECKING:
     from nlu_server.model.taught import Taught
 
 RANKING_SIZE = 10
-_LIKELY = 0.5
-# How many passages of a long turn may take the second pass.
-_PASSAGES = 6
-# The surest of many passages, read without the rest, is never sure enough to act on unasked. This is exact in FP32.
-_MAX_PASSAGE_CONFIDENCE = 0.75
 
 
 class Deferred(NamedTuple):
@@ -74,6 +67,7 @@ class Pipeline:
         self._speakers = Speakers(manifest.roles)
         self._context = ContextEncoder(manifest.window, self._speakers, backend)
         self._selector = IntentSelector(manifest)
+        self._search = PassageSearch(manifest, self._selector)
         self._trained_resolver, self.taught = resolver, taught
         self._taught_scores = None
         if taught and taught.is_current.any():
@@ -105,25 +99,7 @@ class Pipeline:
         Raises:
             ModelError: The folder is missing, damaged or half copied.
         """
-        folder = Path(folder)
-        manifest, taught = Manifest.read(folder), None
-        if manifest.taught:
-            from nlu_server.model.taught import read_latest
-
-            manifest, taught = read_latest(folder, manifest)
-        files = {encoder.tokenizer: encoder.max_tokens for encoder in manifest.all_encoders}
-        with checked(folder, files, manifest.files):
-            tokenizers = {
-                file: TextTokenizer.load(folder / file, most, manifest.lexicon) for file, most in files.items()
-            }
-        resolver = None
-        if manifest.entity_types:
-            from nlu_server.entities.resolver import Resolver
-            from nlu_server.entities.rules import EntityRules
-
-            with checked(folder, [RULES_FILE], manifest.files), reading(folder / RULES_FILE):
-                resolver = Resolver(EntityRules.from_json((folder / RULES_FILE).read_bytes()))
-        backend = open_backend(folder, manifest, triton, triton_all)
+        manifest, tokenizers, backend, resolver, taught = load_parts(Path(folder), triton, triton_all)
         return cls(manifest, tokenizers, backend, limits, resolver, taught)
 
     def replaced(self, manifest: Manifest, backend: Backend | None = None) -> "Pipeline":
@@ -208,7 +184,8 @@ class Pipeline:
             passed = [
                 row
                 for row, (index, passes) in enumerate(zip(asked, gate, strict=True))
-                if passes and not self._may_hide_request(turns[index], truncated[index], scores, row, calibration)
+                if passes
+                and not self._search.may_hide_request(turns[index].text, truncated[index], scores, row, calibration)
             ]
             entities = self.first_entities(asked_windows, scores, passed, known)
             for row, index in enumerate(asked):
@@ -251,15 +228,15 @@ class Pipeline:
         for row, window in enumerate(windows):
             turn = window[-1]
             label = self.answer(turn, scores, row, ranking_size, truncated[row], fused=True)
-            if not is_taught[row] and self._may_hide_request(turn, truncated[row], scores, row, cascade.calibration):
-                whole = self.answer(Turn(text=turn.text), scores, row, 0, truncated[row], fused=True)
-                if passage := self._surest_passage(window, whole):
-                    [found] = self.label([[*window[:-1], replace(turn, text=passage, vector=None)]], ranking_size)
-                    confidence = min(found.confidence, _MAX_PASSAGE_CONFIDENCE)
-                    label = found._replace(confidence=confidence, truncated=label.truncated, used_bert=True)
-                    # The whole turn's entities are then those of the passage's intent.
-                    scores.probabilities[row] = [intent == found.intent for intent in self.manifest.intents]
-                    off_topic[row] = False
+            if (
+                not is_taught[row]
+                and self._search.may_hide_request(turn.text, truncated[row], scores, row, cascade.calibration)
+                and (found := self._search.find(self, window, scores, row, cascade.calibration, ranking_size))
+            ):
+                label = found._replace(truncated=label.truncated, used_bert=True)
+                # The whole turn's entities are then those of the passage's intent.
+                scores.probabilities[row] = [intent == found.intent for intent in self.manifest.intents]
+                off_topic[row] = False
             labels.append(label)
         if self.extractor:
             entities = self.extractor.extract(windows, scores.probabilities, off_topic, states, known)
@@ -276,36 +253,6 @@ class Pipeline:
         if self._taught_scores is None:
             return scores, [False] * len(windows)
         return self._taught_scores.settle(windows, scores, second_vectors, self.vectors)
-
-    def _may_hide_request(
-        self, turn: Turn, truncated: bool, scores: Scores, row: int, calibration: Calibration
-    ) -> bool:
-        """It takes the class for none of the intents to tell a request from the talk around it.
-
-        The search ignores `allowed_intents`, or they could find a passage that raises the confidence.
-        """
-        if not (calibration.none_class and self.manifest.cascade and is_long(turn.text)):
-            return False
-        intent, confidence = self._selector.choose(Turn(text=turn.text), scores, row, calibration)
-        return truncated or intent == OUT_OF_SCOPE or confidence < _LIKELY
-
-    def _surest_passage(self, window: Window, whole: Label) -> str | None:
-        """The passage of a long turn that is most surely a request, if one is likely and surer than the whole."""
-        *history, turn = window
-        parts = [[*history, Turn(text=text, speaker=turn.speaker)] for text in passages(turn.text)]
-        if not parts:
-            return None
-        # "Thanks a lot" is not what a long turn is about.
-        passed_over = {OUT_OF_SCOPE, *self.manifest.short_reply_intents}
-        scores = Scores.of(self.run_context(parts), self.manifest.calibration)
-        best = scores.probabilities.argmax(axis=1)
-        rows = (-scores.nearness).argsort(kind="stable")
-        parts = [parts[row] for row in rows if self.manifest.intents[best[row]] not in passed_over][:_PASSAGES]
-        surest, least = None, _LIKELY if whole.intent in passed_over else max(_LIKELY, whole.confidence)
-        for part, label in zip(parts, self.label(parts, 0), strict=True):
-            if label.intent not in passed_over and label.confidence > least:
-                surest, least = part[-1].text, label.confidence
-        return surest
 
     def embed(self, turns: Sequence[Turn], windows: Sequence[Window], known: "Known | None" = None) -> list[bool]:
         """Encode the turns and any others of the windows that need it. Return whether each of `turns` was truncated.
