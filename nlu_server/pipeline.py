@@ -217,27 +217,30 @@ class Pipeline:
         cascade = self.manifest.cascade
         if not deferred or cascade is None:
             return []
-        windows = [item.window for item in deferred]
+        windows, calibration = [item.window for item in deferred], cascade.calibration
         known = {item.window[-1].text: item.read for item in deferred if item.read}
         texts = [window[-1].text for window in windows]
         vectors, truncated, states = self.encoders.encode(cascade.encoder, texts, known)
-        scores = Scores.of(self.run_fusion(np.stack([item.state for item in deferred]), vectors), cascade.calibration)
+        scores = Scores.of(self.run_fusion(np.stack([item.state for item in deferred]), vectors), calibration)
         scores, is_taught = self.as_taught(windows, scores, vectors)
-        labels = []
-        off_topic = self._selector.off_topic(scores, cascade.calibration) if self.extractor else [False] * len(windows)
-        for row, window in enumerate(windows):
-            turn = window[-1]
-            label = self.answer(turn, scores, row, ranking_size, truncated[row], fused=True)
-            if (
-                not is_taught[row]
-                and self._search.may_hide_request(turn.text, truncated[row], scores, row, cascade.calibration)
-                and (found := self._search.find(self, window, scores, row, cascade.calibration, ranking_size))
-            ):
-                label = found._replace(truncated=label.truncated, used_bert=True)
-                # The whole turn's entities are then those of the passage's intent.
-                scores.probabilities[row] = [intent == found.intent for intent in self.manifest.intents]
-                off_topic[row] = False
-            labels.append(label)
+        labels = [
+            self.answer(window[-1], scores, row, ranking_size, truncated[row], fused=True)
+            for row, window in enumerate(windows)
+        ]
+        off_topic = self._selector.off_topic(scores, calibration) if self.extractor else [False] * len(windows)
+        searched = {
+            row: window
+            for row, window in enumerate(windows)
+            if not is_taught[row]
+            and self._search.may_hide_request(texts[row], truncated[row], scores, row, calibration)
+        }
+        for row, found in (
+            self._search.find(self, searched, scores, calibration, ranking_size).items() if searched else ()
+        ):
+            labels[row] = found._replace(truncated=truncated[row], used_bert=True)
+            # The whole turn's entities are then those of the passage's intent.
+            scores.probabilities[row] = [intent == found.intent for intent in self.manifest.intents]
+            off_topic[row] = False
         if self.extractor:
             entities = self.extractor.extract(windows, scores.probabilities, off_topic, states, known)
             labels = [label._replace(entities=each) for label, each in zip(labels, entities, strict=True)]
@@ -265,10 +268,13 @@ class Pipeline:
             earlier.pop(turn, None)
         if not (pending := [*turns, *earlier]):
             return []
-        vectors, truncated, _ = self.encoders.encode_for_context([turn.text for turn in pending], known)
-        for turn, vector in zip(pending, vectors, strict=True):
-            turn.vector = vector.tobytes()
-        return truncated[: len(turns)]
+        # A bot says the same few things, and so do users who answer it.
+        rows: dict[str, int] = {}
+        own_rows = [rows.setdefault(turn.text, len(rows)) for turn in pending]
+        vectors, truncated, _ = self.encoders.encode_for_context(list(rows), known)
+        for turn, row in zip(pending, own_rows, strict=True):
+            turn.vector = vectors[row].tobytes()
+        return [truncated[row] for row in own_rows[: len(turns)]]
 
     def run_context(self, windows: Sequence[Window]) -> Tensors:
         """Return the context graph's outputs, before calibration."""

@@ -1,7 +1,9 @@
 """Looks for a request among the passages of a long turn that, read whole, has no likely intent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from heapq import nlargest
+from itertools import chain, compress
 from typing import Protocol
 
 from nlu_data.turns import OUT_OF_SCOPE, Label, Turn
@@ -9,11 +11,13 @@ from nlu_server.model.context import Window
 from nlu_server.model.decision import IntentSelector, Scores
 from nlu_server.model.graphs import Tensors
 from nlu_server.model.manifest import Calibration, Manifest
-from nlu_server.model.passages import is_long, passages
+from nlu_server.model.passages import is_long, passage_groups
 
 _LIKELY = 0.5
 # How many passages of a long turn may take the second pass.
 _CANDIDATES = 6
+# Of more groups than this, only those whose first passage is nearest to a request have their other passages read.
+_GROUPS_READ_WHOLE = 40
 # The surest of many passages, read without the rest, is never sure enough to act on unasked. This is exact in FP32.
 _MAX_CONFIDENCE = 0.75
 
@@ -43,27 +47,46 @@ class PassageSearch:
         return truncated or intent == OUT_OF_SCOPE or confidence < _LIKELY
 
     def find(
-        self, reader: PassageReader, window: Window, scores: Scores, row: int, calibration: Calibration, ranks: int
-    ) -> Label | None:
-        """The label of the passage that is most surely a request, if one is likely and surer than the whole turn."""
-        *history, turn = window
-        intent, confidence = self._selector.choose(Turn(text=turn.text), scores, row, calibration)
-        surest, least = None, _LIKELY if intent in self._passed_over else max(_LIKELY, confidence)
-        candidates = self._candidates(reader, history, turn)
-        for candidate, label in zip(candidates, reader.label(candidates, 0), strict=True):
-            if label.intent not in self._passed_over and label.confidence > least:
-                surest, least = candidate[-1].text, label.confidence
-        if surest is None:
-            return None
-        [found] = reader.label([[*history, replace(turn, text=surest, vector=None)]], ranks)
-        return found._replace(confidence=min(found.confidence, _MAX_CONFIDENCE))
+        self, reader: PassageReader, windows: Mapping[int, Window], scores: Scores, calibration: Calibration, ranks: int
+    ) -> dict[int, Label]:
+        """The label of the passage that is most surely a request, where one is likely and surer than the whole turn.
 
-    def _candidates(self, reader: PassageReader, history: Sequence[Turn], turn: Turn) -> list[Window]:
+        `windows` and the result are keyed by rows of `scores`. `ranks` is the size of a label's ranking.
+        """
+        candidates = [(row, each) for row, window in windows.items() for each in self._candidates(reader, window)]
+        bars = {}
+        for row, window in windows.items():
+            intent, confidence = self._selector.choose(Turn(text=window[-1].text), scores, row, calibration)
+            bars[row] = _LIKELY if intent in self._passed_over else max(_LIKELY, confidence)
+        surest = {}
+        for (row, each), label in zip(candidates, reader.label([each for _, each in candidates], ranks), strict=True):
+            if label.intent not in self._passed_over and label.confidence > bars[row]:
+                surest[row], bars[row] = (each[-1].text, label), label.confidence
+        found = {}
+        for row, (text, label) in surest.items():
+            *history, turn = windows[row]
+            if turn.allowed_intents or turn.interim:
+                [label] = reader.label([[*history, replace(turn, text=text, vector=None)]], ranks)
+            found[row] = label._replace(confidence=min(label.confidence, _MAX_CONFIDENCE))
+        return found
+
+    def _candidates(self, reader: PassageReader, window: Window) -> list[Window]:
         """The passages that the first pass finds nearest to a request, each after the turn's history."""
-        parts: list[Window] = [[*history, Turn(text=text, speaker=turn.speaker)] for text in passages(turn.text)]
-        if not parts:
-            return []
-        scores = Scores.of(reader.run_context(parts), self._manifest.calibration)
-        best = scores.probabilities.argmax(axis=1)
-        rows = (-scores.nearness).argsort(kind="stable")
-        return [parts[row] for row in rows if self._manifest.intents[best[row]] not in self._passed_over][:_CANDIDATES]
+        *history, turn = window
+        nearness: dict[str, float] = {}
+        requests: list[Window] = []
+
+        def read(texts: Iterable[str]) -> None:
+            new = [text for text in dict.fromkeys(texts) if text not in nearness]
+            if parts := [[*history, Turn(text=text, speaker=turn.speaker)] for text in new]:
+                scores = Scores.of(reader.run_context(parts), self._manifest.calibration)
+                nearness.update(zip(new, scores.nearness.tolist(), strict=True))
+                intents = (self._manifest.intents[best] for best in scores.probabilities.argmax(axis=1).tolist())
+                requests.extend(compress(parts, (intent not in self._passed_over for intent in intents)))
+
+        groups = passage_groups(turn.text)
+        if len(groups) > _GROUPS_READ_WHOLE:
+            read(group[0] for group in groups)
+            groups = nlargest(_GROUPS_READ_WHOLE, groups, key=lambda group: nearness[group[0]])
+        read(chain.from_iterable(groups))
+        return nlargest(_CANDIDATES, requests, key=lambda part: nearness[part[-1].text])

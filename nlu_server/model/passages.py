@@ -24,16 +24,27 @@ def is_long(text: str) -> bool:
     return len(text) > _LONG_TURN_CHARACTERS and count_words(text) > _LONG_TURN_WORDS
 
 
-def passages(text: str) -> list[str]:
-    """None of them is long."""
-    found = []
+def passage_groups(text: str) -> list[list[str]]:
+    """The passages, none of which is long. A group's others overlap its first, and the firsts cover the text once."""
+    groups = []
     for sentence in _SENTENCE.findall(text):
-        words = list(_WORD.finditer(sentence))
-        if _MIN_WORDS <= len(words) <= _LONG_TURN_WORDS:
-            found.append(sentence.strip())
-        for start in range(0, len(words) - _PART + _STRIDE, _STRIDE) if len(words) > _MAX_WORDS else ():
-            before = range(max(0, start - _NEGATION_REACH), start + 1)
-            # The word before a negation may be its verb, as in "do not".
-            first = min((max(0, at - 1) for at in before if _NEGATION.fullmatch(words[at][0])), default=start)
-            found.append(sentence[words[first].start() : words[start : start + _PART][-1].end()])
-    return list(dict.fromkeys(found))
+        count = count_words(sentence)
+        parts = _parts(sentence) if count > _MAX_WORDS else []
+        if count > _LONG_TURN_WORDS:
+            threes = (parts[at : at + 3] for at in range(0, len(parts), 3))
+            groups += [three[1:] + three[:1] for three in threes]
+        elif count >= _MIN_WORDS:
+            groups.append([sentence.strip(), *parts])
+    return groups
+
+
+def _parts(sentence: str) -> list[str]:
+    words = list(_WORD.finditer(sentence))
+    negations = {at for at, word in enumerate(words) if _NEGATION.fullmatch(word[0])}
+    parts = []
+    for start in range(0, len(words) - _PART + _STRIDE, _STRIDE):
+        before = negations.intersection(range(start - _NEGATION_REACH, start + 1))
+        # The word before a negation may be its verb, as in "do not".
+        first = max(0, min(before) - 1) if before else start
+        parts.append(sentence[words[first].start() : words[start : start + _PART][-1].end()])
+    return parts

@@ -1,6 +1,10 @@
 import pytest
 
-from nlu_server.model.passages import is_long, passages
+from nlu_server.model.passages import is_long, passage_groups
+
+
+def passages(text):
+    return [passage for group in passage_groups(text) for passage in group]
 
 
 def test_a_long_turn_is_cut_into_sentences_of_two_words_or_more():
@@ -27,3 +31,10 @@ def test_no_part_keeps_a_request_and_loses_its_negation(shift):
 
 def test_punctuated_chinese_is_long_too():
     assert is_long(20 * "今天天气很好\uff0c我们去了公园。")
+
+
+@pytest.mark.parametrize("ending", ["", "."])
+def test_the_first_passages_of_the_groups_cover_a_text_about_once(ending):
+    words = [f"w{number}{ending if number % 25 == 24 else ''}" for number in range(500)]
+    covered = " ".join(group[0] for group in passage_groups(" ".join(words))).split()
+    assert set(words[3:-3]) <= set(covered) and len(covered) < 1.15 * len(words)

@@ -161,3 +161,12 @@ def test_a_turn_is_tokenized_and_matched_once_even_if_it_takes_both_passes(tiny_
     labels = pipeline.label([[Turn(text=text, speaker="user")] for text in texts])
     assert {label.used_bert for label in labels} == {True, False}
     assert sorted(read) == sorted(matched) == texts and not any(batches)
+
+
+def test_a_text_that_recurs_in_a_batch_is_encoded_once(tiny_model, monkeypatch):
+    pipeline, rows = Pipeline.load(tiny_model), []
+    run = pipeline.encoders.run
+    monkeypatch.setattr(pipeline.encoders, "run", lambda encoder, ids: rows.extend(ids) or run(encoder, ids))
+    turns = [Turn(text=text) for text in ("yes", "please " * 99, "yes", "please " * 99)]
+    assert pipeline.embed(turns, []) == [False, True, False, True] and len(rows) == 2
+    assert turns[0].vector == turns[2].vector != turns[1].vector == turns[3].vector
