@@ -73,7 +73,7 @@ def test_a_training_batch_has_the_vectors_and_gradients_of_the_padded_encoder(na
     [
         *((name, PackedBert) for name in ("bert", "first token", "roberta", "xlm-roberta")),
         ("rmcnn", PackedRmcnn),
-        *((name, for_inference) for name in ENCODERS),
+        *((name, for_inference) for name in ENCODERS if name != "rmcnn"),
     ],
 )
 def test_every_form_of_an_encoder_gives_the_token_states_of_each_text_alone(name, form):
@@ -83,6 +83,12 @@ def test_every_form_of_an_encoder_gives_the_token_states_of_each_text_alone(name
         [alone] = padded(encoder.token_states, [ids]).states
         assert len(alone) == len(ids)
         torch.testing.assert_close(states[mask], alone, atol=1e-4, rtol=1e-4)
+
+
+def test_the_inference_form_of_the_rmcnn_gives_the_vector_of_each_text_alone():
+    encoder = rmcnn().eval()
+    alone = torch.cat([padded(encoder, [ids]) for ids in ROWS])
+    torch.testing.assert_close(padded(for_inference(encoder), ROWS), alone, atol=1e-3, rtol=0)
 
 
 def test_adversarial_training_perturbs_packed_texts_as_it_does_padded_ones():

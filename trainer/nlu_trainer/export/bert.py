@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu, normalize, scaled_dot_product_attention
+from torch.nn.functional import normalize, scaled_dot_product_attention
 
 from nlu_trainer.network.bert import BertEncoder
 from nlu_trainer.network.layers import TokenStates, masked_mean, token_mask
@@ -60,10 +60,11 @@ class Layer(nn.Module):
         self.attention = Attention(heads)
         self.merge, self.first_norm = layer.attention.output.dense, layer.attention.output.LayerNorm
         self.widen, self.narrow, self.second_norm = layer.intermediate.dense, layer.output.dense, layer.output.LayerNorm
+        self.gelu = nn.GELU()
 
     def forward(self, tokens: Tensor, bias: Tensor) -> Tensor:
         tokens = self.first_norm(tokens + self.merge(self.attention(self.project(tokens), bias)))
-        output: Tensor = self.second_norm(tokens + self.narrow(gelu(self.widen(tokens))))
+        output: Tensor = self.second_norm(tokens + self.narrow(self.gelu(self.widen(tokens))))
         return output
 
 

@@ -35,6 +35,8 @@ def quantise(bert: InferenceBert, sample: Iterable[Batch]) -> None:
             # `project` and `widen` follow a layer norm, whose output has a few outlier channels.
             layer.add_module(name, StaticLinear(module, ranges[module], smooth=name != "merge"))
         layer.add_module("narrow", PerTokenLinear(layer.get_submodule("narrow")))
+        # It is a third faster, and its error is under a tenth of the smallest step to which its output is rounded.
+        layer.add_module("gelu", nn.GELU("tanh"))
     if bert.table.rows.is_floating_point():
         bert.table.register_buffer("rows", bert.table.rows.half())
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, normalize
 
-from nlu_trainer.network.layers import TokenStates, token_mask
+from nlu_trainer.network.layers import token_mask
 from nlu_trainer.network.rmcnn import Rmcnn
 from nlu_trainer.network.token_table import split_table
 
@@ -31,14 +31,11 @@ class InferenceRmcnn(nn.Module):
         self.recentre, self.output = _fold(_Recentre(rmcnn.norm), rmcnn.output)
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        states, mask = self.token_states(ids, lengths)
+        mask = token_mask(ids, lengths)
+        states = self.gru(embedding(ids, self.inputs).to(self.weights.dtype) * self.step, mask)
         weights = self.weights[ids] * mask / lengths.clamp(min=1).to(states.dtype)
         mean = self.recentre((weights.unsqueeze(1) @ embedding(ids, self.rows).to(states.dtype)).flatten(1))
         return normalize(self.output(torch.cat([self.pool(states, mask), mean], dim=1)).float(), dim=1)
-
-    def token_states(self, ids: Tensor, lengths: Tensor) -> TokenStates:
-        mask = token_mask(ids, lengths)
-        return TokenStates(self.gru(embedding(ids, self.inputs).to(self.weights.dtype) * self.step, mask), mask)
 
 
 class _Recentre(nn.Module):
