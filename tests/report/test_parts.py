@@ -137,6 +137,13 @@ def test_of_many_examples_only_a_shortlist_is_encoded_slowly(monkeypatch):
     assert found == neighbours.nearest_examples(wrong, training, by_angle)
     assert len(encoded) == 22
 
+    encoded.clear()
+    monkeypatch.setattr(neighbours, "SHORTLIST", 1000)
+    assert found == neighbours.nearest_examples(
+        wrong, training, lambda texts: by_angle(encoded.extend(texts) or texts), by_angle
+    )
+    assert len(encoded) < 100
+
 
 def test_the_map_draws_rare_intents_too_and_a_bounded_number_of_points():
     sample = maps.map_sample(answers(*(("a", f"a a 1 {n}") for n in range(3000)), *[("b", "b b 1")] * 2).examples)

@@ -16,6 +16,7 @@ _NEAREST = 3
 _MAX_EXAMPLES = 12_000
 # Running BERT on all the examples would take longer than the rest of the page.
 SHORTLIST = 1500
+_SHORTLIST_PER_MISTAKE = 40
 
 Encode = Callable[[Sequence[str]], Array]
 
@@ -40,7 +41,7 @@ def nearest_examples(
         return {}
     if quick and len(known) > SHORTLIST:
         # Every mistake's first choice comes before any mistake's second.
-        rankings = [ranking for ranking, _ in _rankings(mistakes, known, quick, SHORTLIST // len(mistakes) + 20)]
+        rankings = [ranking for ranking, _ in _rankings(mistakes, known, quick, _SHORTLIST_PER_MISTAKE)]
         by_rank = dict.fromkeys(row for rank in zip_longest(*rankings) for row in rank if row is not None)
         known = [known[row] for row in islice(by_rank, SHORTLIST)]
     found = {}
