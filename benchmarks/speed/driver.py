@@ -17,6 +17,7 @@ from benchmarks.speed.workload import Row
 from nlu_client import AsyncClient, AsyncConversation
 from nlu_client.v1 import nlu_pb2 as pb
 from nlu_client.v1.nlu_pb2_grpc import IntentServiceStub
+from nlu_server.allocator import collecting_rarely
 
 CONVERSATIONS = 64
 CHANNEL_OPTIONS = [("grpc.enable_http_proxy", 0)]
@@ -117,7 +118,7 @@ def closed_loop(address: str, rows: Sequence[Row], at_once: int, sender: Sender 
 
     for _ in range(at_once):
         send_next()
-    return uvloop.run(sender(address, rows, schedule(), lambda row: send_next(by_name[row.conversation_id])))
+    return _run(sender(address, rows, schedule(), lambda row: send_next(by_name[row.conversation_id])))
 
 
 def open_loop(address: str, rows: Sequence[Row], per_second: float, sender: Sender) -> list[Answer]:
@@ -133,4 +134,10 @@ def open_loop(address: str, rows: Sequence[Row], per_second: float, sender: Send
             # The loop's timers are good to a millisecond, and may wake before the moment.
             yield place, min(started + moment, time.perf_counter())
 
-    return uvloop.run(sender(address, rows, schedule(), lambda row: None))
+    return _run(sender(address, rows, schedule(), lambda row: None))
+
+
+def _run(sending: Coroutine[Any, Any, list[Answer]]) -> list[Answer]:
+    # One full collection here stalls over a hundredth of a run's turns, and would pass for the server's p99.
+    with collecting_rarely():
+        return uvloop.run(sending)
