@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 
 from nlu_data.cores import usable_cores
 from nlu_data.errors import UserError
-from nlu_server.allocator import share_one_arena
+from nlu_server.allocator import collecting_rarely, share_one_arena
 from nlu_server.conversations.log import ConversationLog
 from nlu_server.conversations.turn_log import TurnLog
 from nlu_server.inference.reloader import ModelReloader
@@ -33,6 +33,8 @@ _log = logging.getLogger(__name__)
 # Time for the last answers to reach their clients. Only calls that never end by themselves, like a health Watch, use
 # all of it.
 _FLUSH_SECONDS = 1
+# Python's own threshold for a collection is less than one batch's objects, and turns leave no cycles to find.
+_OBJECTS_IN_FLIGHT = 10_000
 
 
 def serve(settings: Settings) -> None:
@@ -99,6 +101,7 @@ async def _serve(settings: Settings, threads: int, pipe: WorkerPipe | None) -> N
             _announce(settings, ports, 1, prometheus_client.REGISTRY)
         # What the imports made lives for ever, and each full collection would stall every turn to look at it.
         gc.freeze()
+        stack.enter_context(collecting_rarely(_OBJECTS_IN_FLIGHT))
 
         async with asyncio.TaskGroup() as tasks:
             watchers = [tasks.create_task(health.watch()), tasks.create_task(models.watch())]
