@@ -14,12 +14,8 @@ Result = TypeVar("Result")
 # Under load a batch starts when no item has come for this long, which means that gRPC has no backlog left. The event
 # loop's timers count whole milliseconds, which is longer than a lone turn takes, so the queue is polled.
 _IDLE_SECONDS = 0.0002
-# At this share of the target size, items queue for longer than a timer takes, and polling would waste the core.
-_HEAVY_LOAD = 0.5
-_TIMER_SECONDS = 0.001
-# gRPC hands over a backlog faster than this. A slower flow is new arrivals, and waiting for those would make the next
-# batch large enough to wait too, so that a server at half load would stay as slow to answer as a full one.
-_BACKLOG_ITEMS_PER_TIMER = 5
+# Fewer items than this, in a batch and behind it, are no sign of a backlog, and polling would waste the core.
+_BACKLOG_ITEMS = 4
 # Or a steady flow would hold every item until its batch had the target size.
 _MAX_WAIT_SECONDS = 0.006
 
@@ -30,6 +26,8 @@ class Batcher(Generic[Item, Result]):
     Where each run has a fixed cost, `target_size` is the size that makes up for it. A smaller batch does not start
     beside another and, under load, waits briefly for more items. gRPC hands over a stream's messages one at a time, so
     without that wait even a long backlog would be run two or three turns at a time. A lone item never waits.
+
+    `give_way` is awaited before each batch, and told how many items are waiting.
     """
 
     def __init__(
@@ -38,11 +36,13 @@ class Batcher(Generic[Item, Result]):
         max_size: int,
         concurrency: int,
         target_size: int = 1,
+        give_way: Callable[[int], Awaitable[None]] | None = None,
     ) -> None:
         self._run = run
         self._max_size = max_size
         self._concurrency = concurrency
         self._target_size = target_size
+        self._give_way = give_way
         # The last batch, and what waited behind it.
         self._recent_load = 0
         self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
@@ -68,7 +68,9 @@ class Batcher(Generic[Item, Result]):
     async def _work(self) -> None:
         try:
             while self._waiting:
-                if self._recent_load > 1:
+                if self._give_way:
+                    await self._give_way(len(self._waiting))
+                if self._recent_load >= _BACKLOG_ITEMS:
                     await self._wait_for_batch()
                 taken = [self._waiting.popleft() for _ in range(min(self._max_size, len(self._waiting)))]
                 if batch := [member for member in taken if not member[1].cancelled()]:
@@ -81,16 +83,14 @@ class Batcher(Generic[Item, Result]):
 
     async def _wait_for_batch(self) -> None:
         """Return once the queue stops growing or has the target size, or at the longest wait."""
-        is_heavy = self._recent_load >= _HEAVY_LOAD * self._target_size
-        pause, growth = (_TIMER_SECONDS, _BACKLOG_ITEMS_PER_TIMER) if is_heavy else (0, 1)
         size, until, latest = 0, 0.0, time.perf_counter() + _MAX_WAIT_SECONDS
         while len(self._waiting) < self._target_size:
             now = time.perf_counter()
-            if not size or len(self._waiting) >= size + growth:
+            if len(self._waiting) > size:
                 size, until = len(self._waiting), min(now + _IDLE_SECONDS, latest)
             if now >= until:
                 return
-            await asyncio.sleep(pause)
+            await asyncio.sleep(0)
 
     async def _run_batch(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
         try:

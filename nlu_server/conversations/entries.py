@@ -17,8 +17,8 @@ hours. The health check writes `PREFIX:health`. An entry is laid out as follows,
             new without a read of the whole list.
     T       An `nlu.v1.StoredTurn`: the id, the speaker, the text and the prediction that was given, with its entities.
             A new field needs no new format, since a reader passes over those that it does not know.
-    rest    The turn's embedding in 32-bit floats, which may be empty. It was made by the network that the prediction's
-            `model_version` names before its underscore.
+    rest    The turn's embedding in 32-bit floats, made by the network that the prediction's `model_version` names
+            before its underscore. It is empty for a restored turn, and for a model that reads no context.
 """
 
 import hashlib

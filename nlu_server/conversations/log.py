@@ -55,12 +55,15 @@ class ConversationLog:
                 self._cache.put(conversation_id, cached)
                 return prediction
 
-            entry = Entry.new(request, before.next_number, before.recent_ids, prediction, turn.vector, before.stamp)
+            # It is most of an entry, and only a later turn's context would read it.
+            vector = turn.vector if cached.window > 1 else None
+            entry = Entry.new(request, before.next_number, before.recent_ids, prediction, vector, before.stamp)
             # Made before the append, so that its time precedes that of any deletion which erases the turn.
             resumed = bool(restored) and cached.stamp == START
             row = turn_row(request, turn, label, entry, model, resumed) if self._turn_log else b""
+            packed = [each.pack() for each in (*restored, entry)]
             try:
-                tail = await self._store.append(conversation_id, cached.stamp, [e.pack() for e in (*restored, entry)])
+                tail = await model.deliveries.track(self._store.append(conversation_id, cached.stamp, packed))
             except UnavailableError:
                 if self._turn_log:
                     self._turn_log.hold(entry, row)

@@ -9,6 +9,7 @@ from nlu_client.v1 import nlu_pb2 as pb
 from nlu_data.turns import Label
 from nlu_server import metrics
 from nlu_server.batcher import Batcher, Item, Result
+from nlu_server.inference.deliveries import Deliveries
 from nlu_server.inference.label_batch import BatchCall, label_batches
 from nlu_server.model.context import Window
 from nlu_server.model.graphs import CONTEXT_GRAPH, MAX_BATCH
@@ -19,7 +20,7 @@ _FIRST_PASS_TARGET_SIZE = 32
 # These bound how long a batch holds the event loop.
 _MAX_BATCH_ON_LOOP = 64
 _MAX_CHARACTERS_ON_LOOP = 400
-# Iterations of the event loop from a message's arrival to its place in a batcher's queue.
+# Iterations of the event loop that take a batch's answers to the store, or from there to their streams.
 _LOOP_ITERATIONS = 4
 # BERT gains little from a larger batch, and every turn in it waits for the last.
 _SECOND_PASS_BATCH = 32
@@ -40,6 +41,7 @@ class ThreadPools:
 
     def __init__(self, threads: int, use_loop: bool = False) -> None:
         self.use_loop = use_loop
+        self.deliveries = Deliveries()
         self._threads = threads
         self._pools: dict[str, ThreadPoolExecutor] = {}
 
@@ -62,13 +64,17 @@ class ThreadPools:
 
         async def start(items: list[Item]) -> Sequence[Result]:
             sizes.observe(len(items))
-            results = run(items)
-            # The batcher judges the load by what arrived meanwhile, which the loop has not seen yet.
-            for _ in range(_LOOP_ITERATIONS):
-                await asyncio.sleep(0)
-            return results
+            return run(items)
 
-        return Batcher(start, _MAX_BATCH_ON_LOOP, 1, _FIRST_PASS_TARGET_SIZE)
+        async def give_way(waiting: int) -> None:
+            if waiting < _FIRST_PASS_TARGET_SIZE:
+                await self.deliveries.wait()
+            else:
+                # Under this load the loop cannot afford to stand idle for a trip to the store.
+                for _ in range(_LOOP_ITERATIONS):
+                    await asyncio.sleep(0)
+
+        return Batcher(start, _MAX_BATCH_ON_LOOP, 1, _FIRST_PASS_TARGET_SIZE, give_way)
 
     def close(self) -> None:
         for pool in self._pools.values():
@@ -80,6 +86,7 @@ class ServedModel:
 
     def __init__(self, pipeline: Pipeline, pools: ThreadPools) -> None:
         self.pipeline = pipeline
+        self.deliveries = pools.deliveries
         self.version = pipeline.manifest.model_version
         # BERT costs so much for each turn that nothing is gained by waiting for more.
         is_light = not pipeline.runs_bert_first

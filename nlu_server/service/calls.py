@@ -67,8 +67,9 @@ class Service:
             stream.stop_reading()
         age = self._max_connection_age * random.uniform(*STREAM_AGES)
         timer = asyncio.get_running_loop().call_later(age, stream.stop_reading) if age else None
+        deliveries = self._models.current.deliveries
         try:
-            ended_by_client = await stream.write_all(write)
+            ended_by_client = await stream.write_all(lambda answers: deliveries.track(write(answers)))
         finally:
             stream.stop_reading()
             self._streams.discard(stream)

@@ -40,27 +40,23 @@ def batch_sizes(monkeypatch):
     return batch_sizes
 
 
-@pytest.mark.parametrize("earlier", [(), (1,), (3, 1)], ids=["first", "after a lone item", "load has passed"])
+@pytest.mark.parametrize(
+    "earlier", [(), (1,), (3,), (8, 1)], ids=["first", "after a lone item", "light load", "load has passed"]
+)
 async def test_without_load_a_lone_item_runs_at_once(batch_sizes, earlier):
     assert await batch_sizes(earlier, [1, 1, 1]) == 1
 
 
 async def test_under_load_a_batch_waits_through_a_short_pause_and_not_a_long_one(batch_sizes):
-    assert await batch_sizes([2], [1, 0, 1, 0, 0, 0, 0, 0, 1]) == 3
+    assert await batch_sizes([4], [1, 0, 1, 0, 0, 0, 0, 0, 1]) == 3
 
 
 async def test_under_load_a_batch_starts_at_its_target_size(batch_sizes):
-    assert await batch_sizes([2], [4] * 10, target_size=10) == 13
+    assert await batch_sizes([4], [4] * 10, target_size=10) == 13
 
 
 async def test_a_steady_flow_holds_a_batch_for_six_milliseconds_at_most(batch_sizes):
-    assert await batch_sizes([2], [1] * 200) == pytest.approx(0.006 / STEP, abs=2)
-
-
-@pytest.mark.parametrize(("each_step", "size"), [(1, 4), (9, 100)], ids=["new arrivals", "a backlog"])
-async def test_after_a_large_batch_only_a_backlog_is_waited_for(batch_sizes, monkeypatch, each_step, size):
-    monkeypatch.setattr("nlu_server.batcher._TIMER_SECONDS", 0)
-    assert await batch_sizes([100], [each_step] * 50) == size
+    assert await batch_sizes([4], [1] * 200) == pytest.approx(0.006 / STEP, abs=2)
 
 
 async def test_an_item_that_breaks_its_batch_fails_alone():

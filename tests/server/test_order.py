@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from nlu_server.conversations.entries import Entry
 from nlu_server.errors import UnavailableError
 from nlu_server.inference.scheduler import ServedModel
 from nlu_server.pipeline import Pipeline
@@ -191,3 +192,11 @@ async def test_a_conversation_in_an_unknown_format_is_refused_not_misread(send, 
     await store.append("c", b"", [bytes(16) + b"\x01" + bytes(100)])
     with pytest.raises(UnavailableError, match="format 2"):
         await send(turn("c"))
+
+
+@pytest.mark.parametrize("window", [1, 2])
+async def test_a_turns_embedding_is_stored_only_if_the_model_reads_context(store, tiny, pools, window):
+    model = ServedModel(tiny.replaced(tiny.manifest.model_copy(update={"window": window})), pools)
+    await answer(log_on(store), turn("c"), model)
+    [stored] = (await store.read("c")).entries
+    assert bool(Entry.unpack(stored).vector) == (window > 1)
