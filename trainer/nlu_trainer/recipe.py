@@ -117,10 +117,10 @@ class RmcnnSettings(_Table):
     tanh_layers: tuple[int, ...] = ()
     dropout: float = 0.15
     # How many synthetic texts are used to distil BERT into the RMCNN: for each training turn, and at most.
-    imitations_per_turn: int = 8
-    most_imitations: int = 60_000
-    # With mined triplets the RMCNN trains in the head's stage, at the head's effort.
-    effort: Effort = Effort(passes=10, least=24_000, most_passes=60, most=320_000, batch_size=64, learning_rate=1e-3)
+    imitations_per_turn: int = 16
+    most_imitations: int = 40_000
+    # With mined triplets this is distillation's, and the RMCNN goes on training in the head's stage.
+    effort: Effort = Effort(passes=5, least=24_000, most_passes=60, most=200_000, batch_size=64, learning_rate=2e-3)
 
     def __post_init__(self) -> None:
         super().__post_init__()

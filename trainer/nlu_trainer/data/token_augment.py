@@ -1,6 +1,7 @@
 """Augmentation of token sequences: perturbed texts for distillation, and gibberish as out-of-scope examples."""
 
 import string
+from collections import defaultdict
 from collections.abc import Sequence
 from random import Random
 
@@ -13,6 +14,7 @@ from nlu_server.model.tokenizer import Ids, TextTokenizer
 _NEIGHBOURS = 12
 _MAX_TOKENS = 48
 _NAME_TOKENS = 9
+_JUMP_RATE = 0.3
 
 
 class TokenAugmenter:
@@ -30,8 +32,11 @@ class TokenAugmenter:
         self._random = Random(seed)
         # Emoji are left out, or they would be all the neighbours of "yes" and "no".
         self._vocabulary_size = tokenizer.backend.get_vocab_size(with_added_tokens=False)
-        tokens = sorted({token for ids in texts for token in ids})
-        self._neighbours = _nearest_tokens(tokens, table, self._vocabulary_size)
+        self._places: defaultdict[int, list[tuple[Ids, int]]] = defaultdict(list)
+        for ids in self._texts:
+            for at, token in enumerate(ids):
+                self._places[token].append((ids, at))
+        self._neighbours = _nearest_tokens(sorted(self._places), table, self._vocabulary_size)
 
     def gibberish(self, length: int) -> Ids:
         """Return random letters or random tokens, about `length` tokens at most."""
@@ -48,29 +53,40 @@ class TokenAugmenter:
         return [source[0], *(self._random_token(source) for _ in range(count)), source[-1]]
 
     def perturbed(self) -> Ids:
-        """Return a training text with some tokens dropped or replaced, and perhaps cut short or spliced to another."""
+        """Return a new text made of the training texts, with some tokens dropped, added or replaced."""
         random = self._random
         source = random.choice(self._texts)
-        body = source[1:-1]
-        if random.random() < 0.25:
+        body = self._walk(source)
+        if random.random() < 0.1:
             other = random.choice(self._texts)[1:-1]
             body = body[: random.randint(0, len(body))] + other[random.randint(0, len(other)) :]
-        elif random.random() < 0.1:
+        elif random.random() < 0.05:
             # This imitates an interim speech transcript.
             body = body[: random.randint(1, max(1, len(body)))]
-        rate = random.uniform(0.1, 0.5)
+        rate = random.uniform(0.02, 0.3)
         result: Ids = []
         for token in body[:_MAX_TOKENS]:
             chance = random.random() / rate
             if chance > 1:
                 result.append(token)
-            elif chance > 0.5:
+            elif chance > 0.55:
                 result.append(random.choice(self._neighbours[token]))
             elif chance > 0.35:
-                result.append(random.choice(random.choice(self._texts)))
-            elif chance > 0.2:
+                result += [token, random.choice(random.choice(self._texts))]
+            elif chance > 0.15:
                 result.append(random.randrange(self._vocabulary_size))
         return [source[0], *result, source[-1]]
+
+    def _walk(self, text: Ids) -> Ids:
+        """Follow a text, and now and then go on from the same token in another, which keeps the result fluent."""
+        body: Ids = []
+        at = 1
+        while at < len(text) - 1 and len(body) < _MAX_TOKENS:
+            body.append(text[at])
+            if self._random.random() < _JUMP_RATE:
+                text, at = self._random.choice(self._places[text[at]])
+            at += 1
+        return body
 
     def _random_token(self, source: Ids) -> int:
         # Some real tokens keep the encoder from recognising gibberish only by its lack of function words.

@@ -1,5 +1,7 @@
 """The second stage: trains the heads, jointly with any encoder that the first stage did not train."""
 
+from dataclasses import replace
+
 import numpy as np
 from torch import Tensor, nn
 
@@ -18,6 +20,8 @@ from nlu_trainer.recipe import Effort
 
 # How many made-up examples the stage aims to show.
 _MADE_UP = 16_000
+# A distilled RMCNN is fine-tuned at this share of the head's learning rate.
+_DISTILLED_RATE = 0.15
 
 
 def fit_head(
@@ -31,6 +35,8 @@ def fit_head(
     efforts |= {encoder: recipe.head.effort if mined else recipe.effort(name) for name, encoder in trainable.items()}
     # The costliest module comes last, and sets the number of steps and the batch size.
     effort = list(efforts.values())[-1]
+    if teacher:
+        efforts[trainable[RMCNN_GRAPH]] = replace(effort, learning_rate=_DISTILLED_RATE * effort.learning_rate)
     if teacher and fusion and isinstance(head, ContextHead):
         for classifier in (head.classifier, fusion.classifier):
             classifier.centres.data = teacher.centres.clone()

@@ -14,7 +14,7 @@ from nlu_trainer.data.made_up import MadeUp, shipped_texts
 from nlu_trainer.data.made_up.kinds import make_up_examples
 from nlu_trainer.data.tagging_set import TaggingSet
 from nlu_trainer.data.token_augment import TokenAugmenter
-from nlu_trainer.fit.distillation import Teacher
+from nlu_trainer.fit.distillation import Teacher, distil, transfer_set
 from nlu_trainer.fit.embedding import encode_all
 from nlu_trainer.fit.encoders import fit_bert, fit_siamese
 from nlu_trainer.fit.heads import fit_head
@@ -53,6 +53,8 @@ def fit(
         fit_tagger(network, tagged, reporter)
     trained, teacher = _fit_encoders(network, dataset, tagged, texts, setup, reporter)
     frozen = {name: encode_all(network.encoders[name], dataset.ids[name], reporter, name) for name in trained}
+    if teacher:
+        distil(network, teacher, dataset, frozen[BERT_GRAPH], reporter)
     fit_head(network, dataset, frozen, teacher, reporter)
     _fit_all_prototypes(network, dataset, frozen, reporter)
     if tagged and not network.bert_tagger:
@@ -110,12 +112,15 @@ def _fit_encoders(
         return [], None
     tokenizer = setup.tokenizers[BERT_GRAPH]
     real = tokenizer.ids(unlabelled)
-    texts = dataset.own_ids(BERT_GRAPH) + real
-    augmenter = TokenAugmenter(texts, tokenizer, bert.table, recipe.seed, dialogues=dataset.window > 1)
+    augment = partial(TokenAugmenter, tokenizer=tokenizer, table=bert.table, seed=recipe.seed)
+    augmenter = augment(dataset.own_ids(BERT_GRAPH) + real, dialogues=dataset.window > 1)
     tagging = BertTagging(network, tagged) if tagged and network.bert_tagger else None
     centres = fit_bert(network, bert, dataset, augmenter, _is_worth_anchoring(bert, setup), tagging, reporter)
-    can_distil = network.rmcnn and recipe.shares_table and network.rmcnn.size == bert.size
-    return [BERT_GRAPH], Teacher(bert, centres, dataset, real, augmenter, recipe, reporter) if can_distil else None
+    if not (network.rmcnn and recipe.shares_table and network.rmcnn.size == bert.size):
+        return [BERT_GRAPH], None
+    general = augment(dataset.ids[BERT_GRAPH], dialogues=False)
+    rows = transfer_set(augmenter, general, real, dataset.own_turn_count, recipe)
+    return [BERT_GRAPH], Teacher(bert, centres, rows, reporter)
 
 
 def _fit_all_prototypes(network: Network, dataset: TrainingSet, frozen: dict[str, Tensor], reporter: Reporter) -> None:
