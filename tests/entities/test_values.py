@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from benchmarks.values import Outcome, outcomes
 from nlu_data.entities import BasicType, EntityType
 from nlu_server.entities.values import find, readings
+from nlu_server.entities.values.grammar import Context, Grammar, encode
+from nlu_server.entities.values.tokens import tokenize
 from nlu_trainer.data.made_up.values import made_up_value
 
 TYPES = get_args(BasicType)
@@ -297,6 +299,16 @@ def test_offsets_are_code_points_in_the_text_as_sent():
     assert found("İİ 👩‍👩‍👧 e\u0301 at \uff17\uff50\uff4d") == ["\uff17\uff50\uff4d"]
     assert found("จองโต๊ะ\u0e56คน", language="th") == ["\u0e56"]
     assert found("un momento, mesa para seis", language="es") == ["seis"]
+
+
+def test_only_the_rules_that_a_text_matches_are_compiled(monkeypatch):
+    grammar, tokens = Grammar("on", needs="WEEKDAY"), tokenize("on friday", "en")
+    grammar.rule("WEEKDAY to WEEKDAY")(lambda phrase: ["range"])
+    grammar.rule("WEEKDAY")(lambda phrase: ["day"])
+    context, compiled, compile = Context(TUESDAY, 1, TUESDAY.date(), "en"), [], re.compile
+    monkeypatch.setattr(re, "compile", lambda pattern: compiled.append(pattern) or compile(pattern))
+    assert list(grammar.find(tokens, encode(tokens), [context])) == [(1, 2)]
+    assert grammar.read(tokens, context) == ["day"] and len(compiled) == 2
 
 
 def test_every_value_of_a_long_turn_is_found():

@@ -9,8 +9,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
+
+import re2
 
 from nlu_server.entities.values.tokens import Token
 
@@ -96,7 +98,8 @@ class _Rule(Generic[Reading]):
     # The same with its conditions, or empty if it is too unsure to look for.
     sought_source: str
     any_language: bool
-    read: Callable[[Phrase], list[Reading]]
+    # None for an idiom, which is only passed over.
+    read: Callable[[Phrase], list[Reading]] | None
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -104,11 +107,12 @@ class _Rule(Generic[Reading]):
 
     @cached_property
     def sought(self) -> re.Pattern[str]:
-        return re.compile(self.sought_source)
+        # Most words are in no rule, and this passes them at once.
+        return re.compile(f"(?!{_OTHER_WORD})(?:{self.sought_source})")
 
     def readings(self, tokens: Sequence[Token], match: re.Match[str], context: Context) -> list[Reading]:
         try:
-            return list(dict.fromkeys(self.read(Phrase(tokens, match, context))))
+            return list(dict.fromkeys(self.read(Phrase(tokens, match, context)))) if self.read else []
         except (ValueError, OverflowError):
             # There is no such date, or a number is too large.
             return []
@@ -124,7 +128,6 @@ class Grammar(Generic[Reading]):
         self._needs = {symbol for symbol in _translated(needs) if symbol > "~"}
         self._or_so = _translated("or so")
         self._rules: list[_Rule[Reading]] = []
-        self._search = cache(self._compile_search)
 
     def rule(
         self,
@@ -157,21 +160,21 @@ class Grammar(Generic[Reading]):
 
     def pass_over(self, idiom: str) -> None:
         """Keeps `find` from seeing a value in some words. Call it before the rules that would."""
-        self._rules.append(_Rule("(?!)", _translated(idiom), False, lambda phrase: []))
+        self._rules.append(_Rule(_translated(idiom), _translated(idiom), False, None))
 
     def define_as(self, name: str) -> None:
         """Lets another grammar's rules name whatever this one reads."""
-        _definitions[name] = "(?:" + "|".join(dict.fromkeys(_without_groups(r.source) for r in self._rules)) + ")"
+        sources = (_without_groups(rule.source) for rule in self._rules if rule.read)
+        _definitions[name] = "(?:" + "|".join(dict.fromkeys(sources)) + ")"
 
     def read(self, tokens: Sequence[Token], context: Context) -> list[Reading]:
         """By the first rule that takes all the tokens, leaving out as few small words as it can."""
         code = encode(tokens)
+        rules = [rule for rule in self._possible_rules(code, context.language) if rule.read]
         for end in range(len(code), 0, -1):
             for start in range(end):
-                for rule in self._rules:
-                    if (rule.any_language or context.language == "en") and (
-                        match := rule.pattern.fullmatch(code, start, end)
-                    ):
+                for rule in rules:
+                    if match := rule.pattern.fullmatch(code, start, end):
                         return rule.readings(tokens, match, context)
                 if code[start] not in self._lead:
                     break
@@ -183,27 +186,35 @@ class Grammar(Generic[Reading]):
         """The first token and the one after the last, of each longest stretch that has a reading in some context."""
         if self._needs.isdisjoint(code):
             return
-        rules, any_rule = self._search(contexts[0].language == "en")
-        end = 0
-        while first := any_rule.search(code, end):
-            start, end = first.span()
-            matches = [
-                (match, rule)
-                for rule in rules[(first.lastindex or 1) - 1 :]
-                if (match := rule.sought.match(code, start))
-            ]
-            match, rule = max(matches, key=lambda pair: pair[0].end())
+        rules = [rule for rule in self._possible_rules(code, contexts[0].language) if rule.sought_source]
+        ahead = [(match, rule) for rule in rules if (match := rule.sought.search(code))]
+        while ahead:
+            match, rule = min(ahead, key=lambda pair: (pair[0].start(), -pair[0].end()))
             # No part of "the 31st of february" is a date either.
-            end = match.end()
+            start, end = match.span()
             if any(rule.readings(tokens, match, context) for context in contexts):
                 yield start, end
+            ahead = [
+                (later, rule)
+                for match, rule in ahead
+                if (later := match if match.start() >= end else rule.sought.search(code, end))
+            ]
 
-    def _compile_search(self, is_english: bool) -> tuple[list[_Rule[Reading]], re.Pattern[str]]:
-        """The rules to look for, and one pattern whose last group is the number of the first that matches."""
-        rules = [rule for rule in self._rules if rule.sought_source and (is_english or rule.any_language)]
-        choices = "|".join(f"{_without_groups(rule.sought_source)}()" for rule in rules) or "(?!)"
-        # Most words are in no rule, and this passes them at once.
-        return rules, re.compile(f"(?!{_OTHER_WORD})(?:{choices})")
+    def _possible_rules(self, code: str, language: str) -> list[_Rule[Reading]]:
+        """The rules that match somewhere, in order, by one pass of RE2.
+
+        Only they are then compiled by `re`, which has look-around but takes half a second to compile them all.
+        """
+        rules = (self._rules[number] for number in sorted(self._filter.Match(code.encode()) or ()))
+        return [rule for rule in rules if rule.any_language or language == "en"]
+
+    @cached_property
+    def _filter(self) -> Any:
+        patterns = re2.Set.SearchSet()
+        for rule in self._rules:
+            patterns.Add(_without_groups(rule.source).replace("^", "").replace("$", ""))
+        patterns.Compile()
+        return patterns
 
 
 def _by_length(choices: str) -> list[str]:
