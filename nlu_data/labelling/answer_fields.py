@@ -106,7 +106,7 @@ class AnswerFields:
         given = row.fields[column] if column else None
         offsets = _offsets(row.text, self._as_written(str(given) if isinstance(given, str) else row.text))
         return [
-            entity_fields(entity._replace(start=offsets[entity.start], end=offsets[entity.end - 1] + 1))
+            entity_fields(entity) | {"start": offsets[entity.start], "end": offsets[entity.end - 1] + 1}
             for entity in entities
         ]
 

@@ -57,6 +57,7 @@ class Matcher:
         channels: Each entity that was trained with a list or a pattern, each type, and each entity whose whole list
             was taught.
         tagger_channels: How many of them are the tagger's input features, which the last kind are not.
+        open_types: The type of each entity that takes any value of it, listed or not.
     """
 
     def __init__(self, rules: EntityRules) -> None:
@@ -69,6 +70,7 @@ class Matcher:
         numbered = (*enumerate(matched), *enumerate(late, start=self.tagger_channels))
         self.entity_channels = {name: channel for channel, name in numbered}
         self.type_channels = {name: channel for channel, name in enumerate(TYPES, start=len(matched))}
+        self.open_types = {name: rule.type for name, rule in entities.items() if rule.type and not rule.closed}
         self.listed = Phrases.listed({name: rule.values for name, rule in entities.items()})
         self.real_words = frozenset(rules.words)
         self._synonyms = Phrases((name, *each) for name, rule in entities.items() for each in rule.synonyms.items())
@@ -115,6 +117,8 @@ class Matcher:
     def look_up(self, entity: str, said: str, typos: bool = True) -> list[Value] | None:
         """The values of a listed text or a marked synonym, no values if only a pattern fits, and otherwise None."""
         rule = self.rules.entities[entity]
+        if not (rule.values or rule.synonyms or rule.patterns):
+            return None
         lists = (self.listed, self._synonyms) if rule.values or rule.synonyms else ()
         for phrases in lists:
             if found := phrases.exact(entity, said):

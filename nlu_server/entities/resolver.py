@@ -61,10 +61,11 @@ class Resolver(Matcher):
             tagged = [span for span in tagged if untagged.takes(span.entity)]
         fitted = self._fitted(text, self._not_overruled(text, tagged, matches), matches)
         spans = [(span, values) for span, values in fitted if span.confidence >= _MIN_CONFIDENCE]
-        spans += [
-            (Tagged(name, "", match.start, match.end, confidence), values_of(match.phrases))
-            for name, match, confidence in untagged.entities([(span.start, span.end) for span, _ in spans])
-        ]
+        if self.entity_channels or self.open_types:
+            spans += [
+                (Tagged(name, "", match.start, match.end, confidence), values_of(match.phrases))
+                for name, match, confidence in untagged.entities([(span.start, span.end) for span, _ in spans])
+            ]
         if is_off_topic and 2 * sum(span.end - span.start for span, _ in spans) < len(text.strip()):
             codes = {(match.start, match.end) for match in matches if match.kind == "pattern"}
             spans = [each for each in spans if cues.asks_for(each[0].entity) or (each[0].start, each[0].end) in codes]
@@ -140,7 +141,7 @@ class Resolver(Matcher):
             plain = [text[match.start : match.end] for match in usable if not match.is_ambiguous]
             is_several = " ".join(plain).split() == text[start:end].split()
             if values is not None or not (self.rules.entities[span.entity].closed or is_several):
-                yield span._replace(start=start, end=end), values or []
+                yield Tagged(span.entity, span.role, start, end, span.confidence), values or []
                 reached = end
                 continue
             for match in [match for match in usable if not match.is_ambiguous] or usable[-1:]:

@@ -33,7 +33,7 @@ class Untagged:
     def __init__(self, matcher: Matcher, matches: Sequence[Match], cues: Cues, now: datetime) -> None:
         self._matcher, self._matches, self._cues, self._now = matcher, matches, cues, now
         self._rules, self._language, self._text = matcher.rules.entities, matcher.rules.language, cues.text
-        self._typed = {name: rule.type for name, rule in self._rules.items() if rule.type and not rule.closed}
+        self._typed = matcher.open_types
 
     def takes(self, entity: str) -> bool:
         """Whether nothing in the data speaks against the entity under this intent, or the question overrules that."""

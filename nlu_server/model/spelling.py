@@ -84,12 +84,11 @@ class SpellingCorrector:
     def _correction(self, word: str) -> str | None:
         if word in self._known or word in self._names or "'" in word or self._is_drawn_out(word):
             return None
-        rank = min((self._ranks[pattern] for pattern in _patterns(word) if pattern in self._ranks), default=None)
+        if self._is_one_token(word) or not (patterns := self._ranks.keys() & _patterns(word)):
+            return None
         # A cased tokenizer knows "Paris" and not "paris".
         return (
-            None
-            if rank is None or self._is_one_token(word) or self._is_one_token(word.capitalize())
-            else self._words[rank]
+            None if self._is_one_token(word.capitalize()) else self._words[min(map(self._ranks.__getitem__, patterns))]
         )
 
     def _is_drawn_out(self, word: str) -> bool:

@@ -42,8 +42,9 @@ class TextTokenizer:
         self.backend = backend
         self.max_tokens = max_tokens
         self._folding = Folding.of(backend)
-        self.corrector = SpellingCorrector(lexicon, partial(is_one_token, backend), self._folding) if lexicon else None
         self._ascii = AsciiFastPath(backend) if AsciiFastPath.suits(backend) else None
+        is_whole = self._ascii.is_one_token if self._ascii else partial(is_one_token, backend)
+        self.corrector = SpellingCorrector(lexicon, is_whole, self._folding) if lexicon else None
 
     @classmethod
     def load(cls, path: Path, max_tokens: int, lexicon: Sequence[str] = ()) -> "TextTokenizer":
@@ -138,7 +139,7 @@ class AsciiFastPath:
     """Gives exactly an uncased BERT tokenizer's ids for printable ASCII, without its cost of tracking offsets."""
 
     def __init__(self, backend: Tokenizer) -> None:
-        self._model = backend.model
+        self._backend, self._model = backend, backend.model
         self._start, self._end = backend.encode("").ids
 
     @staticmethod
@@ -153,6 +154,11 @@ class AsciiFastPath:
             and not any(backend.normalizer.normalize_str(token).isascii() for token in added)
             and backend.encode("a").special_tokens_mask == [1, 0, 1]
         )
+
+    def is_one_token(self, word: str) -> bool:
+        if word.isascii() and word.isalpha():
+            return self._model.token_to_id(word.lower()) is not None
+        return is_one_token(self._backend, word)
 
     def ids(self, text: str, corrector: SpellingCorrector | None) -> Ids | None:
         """Return None for other text. The corrector runs only if a word is not one token, since it changes no other."""

@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
-from nlu_server.model.tokenizer import AsciiFastPath, TextTokenizer
+from nlu_server.model.tokenizer import AsciiFastPath, TextTokenizer, is_one_token
 from tests.pipeline.tokenizer_files import TEXTS, write_tokenizers
 
 LEXICON = ["table", "please", "crème"]
@@ -37,6 +37,11 @@ def test_the_fast_path_gives_the_tokenizers_own_ids(tokenizer, texts):
     for correct, read in ((True, tokenizer.corrector.correct), (False, str)):
         wanted = [tokenizer.backend.encode(read(text).strip()).ids for text in texts]
         assert tokenizer.ids(texts, correct=correct) == wanted
+
+
+@pytest.mark.parametrize("word", ["table", "Table", "tabel", "táble", "don't", "unk"])
+def test_the_fast_path_knows_the_same_words_whole(tokenizer, word):
+    assert AsciiFastPath(tokenizer.backend).is_one_token(word) == is_one_token(tokenizer.backend, word)
 
 
 @pytest.mark.parametrize(
