@@ -234,9 +234,7 @@ class Pipeline:
             if not is_taught[row]
             and self._search.may_hide_request(texts[row], truncated[row], scores, row, calibration)
         }
-        for row, found in (
-            self._search.find(self, searched, scores, calibration, ranking_size).items() if searched else ()
-        ):
+        for row, found in self._search.find(self, searched, scores, calibration, ranking_size).items():
             labels[row] = found._replace(truncated=truncated[row], used_bert=True)
             # The whole turn's entities are then those of the passage's intent.
             scores.probabilities[row] = [intent == found.intent for intent in self.manifest.intents]
