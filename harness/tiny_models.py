@@ -40,7 +40,8 @@ def tiny_settings(encoder, steps=150):
 
     return {
         "max_tokens": 48,
-        "bert": {"name": str(encoder), "effort": effort(5e-3)},
+        # In FP32, the answers are the same as Triton's.
+        "bert": {"name": str(encoder), "precision": "fp32", "effort": effort(5e-3)},
         "rmcnn": {"token_size": 24, "gru_size": 16, "imitations_per_turn": 1, "effort": effort(1e-2)},
         "head": {"context_size": 32, "size": 32, "effort": effort(1e-2)},
         "tagger": {"effort": effort(1e-2), "bert_effort": effort(1e-2)},

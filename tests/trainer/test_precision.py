@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModel
 
 from benchmarks.trials.trial import without_gate
-from harness.tiny_models import build_encoder
+from harness.tiny_models import build_encoder, tiny_recipe
 from nlu_server.backends.onnx import OnnxBackend
 from nlu_server.model.graphs import group_by_length, pad
 from nlu_server.model.manifest import Manifest
@@ -21,6 +21,7 @@ from nlu_trainer.export.onnx import export_onnx, write_onnx
 from nlu_trainer.network.checkpoint import load_network
 from nlu_trainer.network.model import Architecture, Network
 from nlu_trainer.progress import Reporter
+from nlu_trainer.training import train
 
 ROWS = [np.random.default_rng(length).integers(5, 70, length % 23 + 1).tolist() for length in range(60)]
 
@@ -95,12 +96,17 @@ def write(tmp_path, tiny_model):
     return write_with
 
 
-def test_int8_is_kept_where_enough_validation_data_agrees(write, example):
+def test_int8_is_kept_where_it_agrees(write, example):
     assert write(example) == ("int8", "int8")
 
 
-def test_fp32_is_kept_on_request_and_with_little_validation_data(write, example):
-    assert write(example, precision="fp32") == write(example[:20]) == ("fp32", "fp32")
+def test_fp32_is_kept_on_request(write, example):
+    assert write(example, precision="fp32") == ("fp32", "fp32")
+
+
+def test_a_few_examples_are_enough_for_int8(tmp_path, tiny_encoder, example):
+    recipe = tiny_recipe(tiny_encoder, steps=20, bert={"precision": "int8"})
+    assert train(example[:30], tmp_path / "model", recipe).manifest.bert_precision == "int8"
 
 
 def test_fp32_is_kept_where_rounding_changes_the_answers(write, example, monkeypatch):

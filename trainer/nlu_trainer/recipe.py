@@ -96,7 +96,7 @@ class BertSettings(_Table):
     adversarial: float = 0.5
     # The weight of the cosine distance to the pretrained embeddings, in a model that can reject.
     anchoring: float = 4.0
-    # For a cascade that runs in-process. int8 is kept only if it agrees with FP32 on the validation data.
+    # For a cascade that runs in-process. int8 is kept only if it agrees with FP32 on new text.
     precision: Literal["int8", "fp32"] = "int8"
     effort: Effort = Effort(passes=5, least=5_000, most_passes=12, most=48_000, batch_size=32, learning_rate=1.5e-4)
 

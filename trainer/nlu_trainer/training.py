@@ -14,6 +14,7 @@ from nlu_server.model.manifest import Manifest
 from nlu_server.pipeline import Pipeline
 from nlu_trainer.calibration.calibrate import calibrate, copy_blend_weights
 from nlu_trainer.calibration.torch_backend import in_memory_pipeline
+from nlu_trainer.data.augment import variants
 from nlu_trainer.data.bot.dialogues import BotDialogues
 from nlu_trainer.data.labels import LabelSpace
 from nlu_trainer.data.split import hold_out, without_copies
@@ -29,6 +30,9 @@ from nlu_trainer.recipe import Recipe
 from nlu_trainer.summary import describe_data
 from nlu_trainer.unlabelled.recalibration import recalibrate
 from nlu_trainer.unlabelled.traffic import study_traffic
+
+# int8 is checked on at least so many. Variants of the examples make up for too few held-out ones.
+_INT8_EXAMPLES = 1_000
 
 
 class Trained(NamedTuple):
@@ -114,6 +118,7 @@ def train(
         unseen = [*unseen, *traffic.held_out]
         if not retrain:
             scores = _scores(in_memory_pipeline(network, setup, manifest), validation, folder)
+    unseen = [*unseen, *variants(conversations, _INT8_EXAMPLES - count_intents(unseen).total(), recipe.seed)]
     return Trained(save(network, manifest, setup, data, folder, unseen, reporter, lessons), scores)
 
 

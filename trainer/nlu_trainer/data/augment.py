@@ -51,6 +51,23 @@ def unfinished_text(text: str, random: Random) -> str:
     return text[: random.choice(ends)]
 
 
+def variants(conversations: Sequence[Conversation], examples: int, seed: int) -> list[Conversation]:
+    """Random conversations, with at least so many examples in all, each of which has lost a word and gained a typo."""
+    random = Random(seed)
+
+    def varied(turn: Example) -> Example:
+        words = turn.text.split()
+        if len(words) > 2:
+            del words[random.randrange(len(words))]
+        return Example(with_typo(" ".join(words), random), turn.speaker, turn.intent)
+
+    made: list[Conversation] = []
+    while examples > 0:
+        made.append([varied(turn) if turn.intent else turn for turn in random.choice(conversations)])
+        examples -= count_intents(made[-1:]).total()
+    return made
+
+
 def names_as_examples(conversations: Sequence[Conversation], below: int) -> list[Conversation]:
     """Turn the name of each intent with fewer than `below` examples into one more example.
 

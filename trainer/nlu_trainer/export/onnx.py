@@ -1,9 +1,10 @@
-"""Writes the ONNX graphs that run in-process, with BERT in int8 if that keeps the answers on validation data."""
+"""Writes the ONNX graphs that run in-process, with BERT in int8 if that keeps the answers on new text."""
 
 import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import onnx
@@ -27,6 +28,7 @@ from nlu_server.model.graphs import (
 from nlu_server.model.manifest import Manifest
 from nlu_server.model.tokenizer import Ids
 from nlu_server.pipeline import Pipeline
+from nlu_trainer.data.made_up import shipped_texts
 from nlu_trainer.export.bert import Attention, FusedAttention, InferenceBert, is_plain_bert
 from nlu_trainer.export.context import SingleTurnContext
 from nlu_trainer.export.gru import OnnxGru
@@ -42,30 +44,29 @@ from nlu_trainer.progress import Reporter
 # The first opset with an attention operator.
 _OPSET = 23
 
-# int8 is used only if it gives FP32's intent, or that and its spans, this often, on enough examples to rule out luck.
+# int8 is used only if it gives FP32's answer this often, or with entities that and its spans.
 _MIN_AGREEMENT, _MIN_WITH_SPANS = 0.995, 0.99
-_MIN_EXAMPLES = 500
+# Any rounding can tip a toss-up, so two answers under this confidence count as the same.
+_TOSS_UP = 0.6
+_MAX_CONFIDENCE_CHANGE = 0.1
 _SAMPLE_TEXTS = 256
 
 
 def export_onnx(
-    network: Network, reference: Pipeline, validation: Sequence[Conversation], folder: Path, reporter: Reporter
+    network: Network, reference: Pipeline, unseen: Sequence[Conversation], folder: Path, reporter: Reporter
 ) -> Manifest:
     """Write every graph, and return the manifest with BERT's precision. `reference` runs the network in FP32."""
     if _may_quantise(network):
-        if count_intents(validation).total() < _MIN_EXAMPLES:
-            reporter.say(f"BERT stays in FP32, since checking int8 takes at least {_MIN_EXAMPLES} validation examples.")
-        else:
-            write_onnx(network, folder, _calibration_sample(reference, validation))
-            manifest = reference.manifest.model_copy(update={"bert_precision": "int8"})
-            with closing(OnnxBackend(folder, manifest)) as backend:
-                agreement = _agreement(reference, reference.replaced(manifest, backend), validation)
-            answer, least = ("intent and spans", _MIN_WITH_SPANS) if network.tagger else ("intent", _MIN_AGREEMENT)
-            finding = f"int8 gives FP32's {answer} on {agreement:.2%} of the validation examples"
-            if agreement >= least:
-                reporter.say(f"BERT is saved in int8: {finding}.")
-                return manifest
-            reporter.say(f"BERT stays in FP32: {finding}, and must on {least:.1%}.")
+        write_onnx(network, folder, _calibration_sample(reference, unseen))
+        manifest = reference.manifest.model_copy(update={"bert_precision": "int8"})
+        with closing(OnnxBackend(folder, manifest)) as backend:
+            agreement = _agreement(reference, reference.replaced(manifest, backend), unseen)
+        least = _MIN_WITH_SPANS if network.tagger else _MIN_AGREEMENT
+        finding = f"int8 gives FP32's answer on {agreement:.1%} of {count_intents(unseen).total():,} new turns"
+        if agreement >= least:
+            reporter.say(f"BERT is saved in int8: {finding}.")
+            return manifest
+        reporter.say(f"BERT stays in FP32: {finding}, and must on {least:.1%}.")
     write_onnx(network, folder)
     return reference.manifest
 
@@ -76,20 +77,23 @@ def _may_quantise(network: Network) -> bool:
     return wanted and network.bert is not None and is_plain_bert(network.bert.transformer.config)
 
 
-def _calibration_sample(pipeline: Pipeline, validation: Sequence[Conversation]) -> list[Ids]:
-    texts = [turn.text for turns in validation for turn in turns]
-    tokenizer = pipeline.encoders.tokenizers[pipeline.manifest.all_encoders[-1].tokenizer]
-    return tokenizer.ids(texts[:: max(1, len(texts) // _SAMPLE_TEXTS)])
+def _calibration_sample(pipeline: Pipeline, unseen: Sequence[Conversation]) -> list[Ids]:
+    """With some general text, since a few examples span too little of what BERT will read."""
+    texts = [turn.text for turns in unseen for turn in turns]
+    texts = texts[:: max(1, len(texts) // _SAMPLE_TEXTS)] + shipped_texts("chatter")[::16]
+    return pipeline.encoders.last_tokenizer.ids(texts)
 
 
-def _agreement(one: Pipeline, other: Pipeline, validation: Sequence[Conversation]) -> float:
-    results = zip(*(label_examples(pipeline, validation).examples for pipeline in (one, other)), strict=True)
-    same = [_answer(first.label) == _answer(second.label) for first, second in results]
-    return sum(same) / len(same)
+def _agreement(one: Pipeline, other: Pipeline, unseen: Sequence[Conversation]) -> float:
+    results = zip(*(label_examples(pipeline, unseen).examples for pipeline in (one, other)), strict=True)
+    return fmean(_is_same(first.label, second.label) for first, second in results)
 
 
-def _answer(label: Label) -> object:
-    return label.intent, [(found.entity, found.role, found.start, found.end) for found in label.entities]
+def _is_same(one: Label, other: Label) -> bool:
+    if one.intent != other.intent:
+        return max(one.confidence, other.confidence) < _TOSS_UP
+    spans = [[(each.entity, each.role, each.start, each.end) for each in label.entities] for label in (one, other)]
+    return abs(one.confidence - other.confidence) <= _MAX_CONFIDENCE_CHANGE and spans[0] == spans[1]
 
 
 def write_onnx(network: Network, folder: Path, int8_sample: Sequence[Ids] = ()) -> None:

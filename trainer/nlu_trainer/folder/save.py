@@ -67,13 +67,13 @@ def save(
     setup: TrainingSetup,
     data: TrainingData,
     folder: Path,
-    validation: Sequence[Conversation],
+    unseen: Sequence[Conversation],
     reporter: Reporter,
     lessons: Lessons,
 ) -> Manifest:
     """Write the model to a temporary folder, check that it loads, and only then move it to `folder`.
 
-    `validation` is data that the network was not trained on. It decides whether BERT is quantised. `lessons` are
+    `unseen` is data that the network was not trained on. It decides whether BERT is quantised. `lessons` are
     the files that the folder's old model was taught.
     """
     named, folder = folder, folder.resolve()
@@ -81,7 +81,7 @@ def save(
         new = scratch / "new"
         new.mkdir()
         reference = in_memory_pipeline(network.cpu(), setup, manifest)
-        manifest = export_onnx(network, reference, validation, new, reporter)
+        manifest = export_onnx(network, reference, unseen, new, reporter)
         (new / TRAINING_FILE).write_bytes(data.record(folder))
         manifest = _write(network, manifest, setup, new)
         with locked(folder):
