@@ -57,8 +57,6 @@ class IntentSelector:
         gate = manifest.cascade.gate if manifest.cascade else ()
         self._gate_weights = np.array([model.weights for model in gate]).T
         self._gate_bars = np.array([-model.bias for model in gate])
-        first = manifest.calibration
-        self._least_nearness = float(np.interp(self._threshold or 0, first.scope_scores, first.nearness))
 
     def pass_gate(self, scores: Scores) -> list[bool]:
         """Which turns the first head answers alone."""
@@ -75,9 +73,9 @@ class IntentSelector:
         return passed
 
     def gate_features(self, scores: Scores) -> Array:
-        """What shows that BERT would answer otherwise: doubt, unfamiliar text, and nearness to the threshold."""
+        """What shows that BERT would answer otherwise: doubt, unfamiliar text, and a scope score near the threshold."""
         doubt = np.log(1 + _TINY - scores.probabilities.max(axis=1))
-        margin = scores.nearness - self._least_nearness
+        margin = scores.scope - (self._threshold or 0)
         return np.array([doubt, scores.nearness, np.maximum(margin, 0), np.minimum(margin, 0)]).T
 
     def choose(self, turn: Turn, scores: Scores, row: int, calibration: Calibration) -> tuple[str, float]:

@@ -150,6 +150,8 @@ class Manifest(_Record):
     interim: Logistic | None = None
     # Such as a yes, thanks or a name. A passage of a long turn cannot give it one of these.
     short_reply_intents: tuple[str, ...] = ()
+    # The model learnt from turns of up to this many words, so it reads one whole and searches no passages.
+    usual_words: int = 0
     # Each entity that the model finds, and its type, which is empty for plain text.
     entity_types: dict[str, str] = {}
     tagging: Tagging | None = None

@@ -41,7 +41,7 @@ class PassageSearch:
 
     def may_hide_request(self, text: str, truncated: bool, scores: Scores, row: int, calibration: Calibration) -> bool:
         """It takes the class for none of the intents to tell a request from the talk around it."""
-        if not (calibration.none_class and self._manifest.cascade and is_long(text)):
+        if not (calibration.none_class and self._manifest.cascade and is_long(text, self._manifest.usual_words)):
             return False
         intent, confidence = self._selector.choose(Turn(text=text), scores, row, calibration)
         return truncated or intent == OUT_OF_SCOPE or confidence < _LIKELY

@@ -20,8 +20,8 @@ def count_words(text: str) -> int:
     return len(_WORD.findall(text))
 
 
-def is_long(text: str) -> bool:
-    return len(text) > _LONG_TURN_CHARACTERS and count_words(text) > _LONG_TURN_WORDS
+def is_long(text: str, usual_words: int = 0) -> bool:
+    return len(text) > _LONG_TURN_CHARACTERS and count_words(text) > max(_LONG_TURN_WORDS, usual_words)
 
 
 def passage_groups(text: str) -> list[list[str]]:

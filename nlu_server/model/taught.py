@@ -19,7 +19,7 @@ from nlu_server.model.manifest import Manifest
 # Two texts within this cosine distance are the same to the model. It allows for another backend's rounding.
 SAME = 1e-4
 # A text stays within this distance of itself with other punctuation, by the first pass's encoders.
-_REPUNCTUATED = 0.15
+_REPUNCTUATED = 0.2
 _PUNCTUATION = re.compile(r"[\s.,;!?¡¿…。、\uff01\uff0c\uff1f]+")
 _APOSTROPHES = re.compile("['\u2019]")
 

@@ -38,3 +38,8 @@ def test_the_first_passages_of_the_groups_cover_a_text_about_once(ending):
     words = [f"w{number}{ending if number % 25 == 24 else ''}" for number in range(500)]
     covered = " ".join(group[0] for group in passage_groups(" ".join(words))).split()
     assert set(words[3:-3]) <= set(covered) and len(covered) < 1.15 * len(words)
+
+
+def test_a_turn_no_longer_than_a_models_examples_is_not_long():
+    text = "word " * 40
+    assert is_long(text) and is_long(text, 39) and not is_long(text, 40)

@@ -66,21 +66,29 @@ def scores(confidences, nearness):
     return Scores(np.stack([confidences, 1 - confidences], axis=1), nearness, (nearness + 1) / 2)
 
 
-def passing(model, first, fused):
-    """Which rows pass the gate that is fitted to them, for a model that rejects below a nearness of 0.5."""
+def passing(model, first, fused, threshold=0.75):
+    """Which rows pass, at `threshold`, the gate that is fitted to them for a threshold of 0.75, a nearness of 0.5."""
     manifest = Manifest.read(model).model_copy(update={"calibration": Calibration(), "scope_threshold": 0.75})
     gate = fit_gate(manifest, first, fused, np.ones(len(first.scope), bool))
-    gated = manifest.model_copy(update={"cascade": manifest.cascade.model_copy(update={"gate": gate})})
+    cascade = manifest.cascade.model_copy(update={"gate": gate})
+    gated = manifest.model_copy(update={"cascade": cascade, "scope_threshold": threshold})
     return np.array(IntentSelector(gated).pass_gate(first))
 
 
-def test_the_gate_closes_where_the_heads_disagree_on_the_intent_or_on_scope(random, tiny_model):
-    confidences, nearness = 1 - random.uniform(0, 0.7, 5000) ** 2, random.uniform(0, 1, 5000)
-    fused = scores(np.where(confidences < 0.7, 0.1, 0.99), nearness + random.uniform(-0.05, 0.05, 5000))
+def test_the_gate_closes_where_the_heads_disagree_on_the_intent(random, tiny_model):
+    confidences, nearness = 1 - random.uniform(0, 0.7, 5000) ** 2, random.uniform(0.6, 1, 5000)
+    fused = scores(np.where(confidences < 0.7, 0.1, 0.99), nearness)
     passed = passing(tiny_model, scores(confidences, nearness), fused)
     assert passed[confidences < 0.68].mean() < 0.01
-    assert passed[abs(nearness - 0.5) < 0.02].mean() < 0.01
-    assert passed[(confidences > 0.8) & (abs(nearness - 0.5) > 0.15)].mean() > 0.95
+    assert passed[confidences > 0.8].mean() > 0.95
+
+
+@pytest.mark.parametrize("threshold", [0.75, 0.5])
+def test_the_gate_closes_around_the_threshold_wherever_its_owner_moves_it(random, tiny_model, threshold):
+    both = scores(random.uniform(0.5, 1, 5000), random.uniform(-1, 1, 5000))
+    passed, margin = passing(tiny_model, both, both, threshold), both.scope - threshold
+    assert not passed[(margin > -0.14) & (margin < 0.03)].any()
+    assert passed[margin > 0.04].mean() > 0.99 and passed[margin < -0.16].mean() > 0.99
 
 
 def test_little_validation_data_opens_the_gate_less(random, tiny_model):

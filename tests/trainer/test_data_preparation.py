@@ -109,3 +109,11 @@ def test_windows_lose_earlier_turns_or_their_punctuation_but_never_gain_a_later_
         shown.add(" ".join(tokenizer.backend.decode(dataset.ids["bert"][turn]) for turn in windows.turns[0]))
     histories = ["01234", "1234", "234", "34", "4", "024"]
     assert shown == {" ".join(f"table {n}{mark}" for n in history) for history in histories for mark in ("", "?")}
+
+
+def test_the_usual_length_is_one_that_several_examples_reach():
+    def usual(*lengths):
+        rows = [[Example("word " * words, "", f"intent {at % 2}")] for at, words in enumerate([5] * 100 + [*lengths])]
+        return LabelSpace.of(rows, closed_set=False).usual_words
+
+    assert (usual(200, 300), usual(40, 41, 42, 43, 300), usual(*[300] * 5)) == (5, 40, 55)

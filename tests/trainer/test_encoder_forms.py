@@ -11,7 +11,7 @@ from nlu_trainer.fit import embedding
 from nlu_trainer.fit.loop import fast_dropout, training_mode
 from nlu_trainer.network.bert import BertEncoder, PackedBert
 from nlu_trainer.network.losses import adversarial_loss
-from nlu_trainer.network.rmcnn import PackedRmcnn, Rmcnn
+from nlu_trainer.network.rmcnn import Rmcnn
 from nlu_trainer.recipe import BertSettings, RmcnnSettings
 
 ROWS = [[2, 9, 4, 11, 3], [7], [2, 5, 5, 6, 7, 8, 9, 10, 3], [2, 3], [2, 12, 13, 9, 3]]
@@ -72,7 +72,6 @@ def test_a_training_batch_has_the_vectors_and_gradients_of_the_padded_encoder(na
     ("name", "form"),
     [
         *((name, PackedBert) for name in ("bert", "first token", "roberta", "xlm-roberta")),
-        ("rmcnn", PackedRmcnn),
         *((name, for_inference) for name in ENCODERS if name != "rmcnn"),
     ],
 )

@@ -13,8 +13,9 @@ from nlu_server.model.manifest import Tagging
 from nlu_trainer.calibration.gate import CLEARANCE, highest_bar, least_bert_share
 from nlu_trainer.calibration.logistic import fit_logistic
 
-# The share of validation turns on which the first tagger may answer alone, and otherwise than with BERT.
-_TOLERATED_CHANGES = 0.004
+# The share of spans that may differ from those with BERT on every turn. About half of that is lost in span F1.
+_TOLERATED_CHANGES = 0.005
+_PRIOR_ROWS = 140
 # Where few turns have entities, the first tagger is all but certain of every one, and none need go to BERT for that.
 _CERTAIN = 0.999
 # Made-up spans, as their probability and the chance that they are right, which steady a fit on few real ones.
@@ -35,9 +36,9 @@ def fit_tagging(
     if has_gate and tagging.reads_bert:
         first = extractor.tag(windows, probabilities, with_bert=False)
         doubts = -np.array([tags.certainty for tags in first])
-        differs = np.array([_keys(one) != _keys(other) for one, other in zip(first, served, strict=True)])
-        least = np.quantile(doubts, 1 - least_bert_share(len(windows)))
-        bar = -float(min(highest_bar(doubts, differs, _TOLERATED_CHANGES), least))
+        changes = np.array([len({*_keys(one)} ^ {*_keys(other)}) for one, other in zip(first, served, strict=True)])
+        tolerated = _TOLERATED_CHANGES * sum(len(tags.spans) for tags in (*first, *served)) / len(windows)
+        bar = -highest_bar(doubts, changes, tolerated, least_bert_share(len(windows), _PRIOR_ROWS))
         min_certainty = min(bar + CLEARANCE / 100, _CERTAIN)
         served = [one if one.certainty >= min_certainty else other for one, other in zip(first, served, strict=True)]
     rows = list(_PRIOR)

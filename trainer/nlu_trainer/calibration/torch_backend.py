@@ -66,6 +66,7 @@ def _uncalibrated_manifest(network: Network, setup: TrainingSetup) -> Manifest:
         scope_threshold=None,
         looks_ahead=head.kind == "seq2seq" and head.window > 1,
         short_reply_intents=label_space.short_reply_intents,
+        usual_words=label_space.usual_words,
         entity_types=setup.entities.rules.types if setup.entities else {},
         tagging=tagging,
         lexicon=tuple(setup.lexicon),

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import pairwise
 
 from nlu_data.errors import DataError
@@ -15,6 +16,7 @@ _MAX_ROLES = 32
 # A name in fewer conversations than this share is a person, not a role.
 _ROLE_SHARE = 0.1
 _REPEATED_SHARE = 0.01
+_LONG_EXAMPLES, _MAX_USUAL_WORDS = 5, 55
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class LabelSpace:
     # Whether any labelled turn has a turn before it.
     has_context: bool
     short_reply_intents: tuple[str, ...]
+    usual_words: int
     # Each marked entity, with each of its roles.
     entity_classes: tuple[tuple[str, str], ...]
     repeated_entities: tuple[str, ...]
@@ -62,8 +65,8 @@ class LabelSpace:
         labelled = {speaker_key(turn.speaker) for turns in conversations for turn in turns if turn.intent}
         has_context = any(turn.intent for turns in conversations for turn in turns[1:])
         context_only = tuple(role for role in roles if role not in labelled)
-        short_replies = _find_short_replies(own, intents)
-        return cls(intents, roles, context_only, has_context, short_replies, classes, _find_repeated(own))
+        wording = _find_short_replies(own, intents), _find_usual_words(own)
+        return cls(intents, roles, context_only, has_context, *wording, classes, _find_repeated(own))
 
     def covers(self, conversation: Conversation) -> bool:
         spans = (span for turn in conversation for span in turn.entities or ())
@@ -88,6 +91,12 @@ def _find_short_replies(conversations: Sequence[Conversation], intents: Sequence
     return tuple(
         intent for intent in intents if max(2 * short[intent], 5 * plain[intent]) > counts[intent] or not counts[intent]
     )
+
+
+def _find_usual_words(conversations: Sequence[Conversation]) -> int:
+    """A length that a fair number of examples reach, as opposed to a stray long one."""
+    lengths = [count_words(turn.text) for turns in conversations for turn in turns if turn.intent]
+    return min([*nlargest(max(_LONG_EXAMPLES, len(lengths) // 100), lengths), _MAX_USUAL_WORDS])
 
 
 def _find_repeated(conversations: Sequence[Conversation]) -> tuple[str, ...]:

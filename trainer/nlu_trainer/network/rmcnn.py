@@ -11,7 +11,6 @@ from torch.nn.functional import embedding, embedding_bag, normalize, pad
 
 from nlu_trainer.network.layers import (
     BidirectionalGru,
-    TokenStates,
     last_position,
     masked_mean,
     tanh_layers,
@@ -146,10 +145,6 @@ class PackedRmcnn:
             embedding_bag(embedding_of_row[spans[:, 0]], embeddings, starts, mode="mean"),
         ]
         return normalize(self._encoder.output(self._encoder.dropout(torch.cat(pooled, dim=1))), dim=1)
-
-    def token_states(self, ids: Tensor, lengths: Tensor) -> TokenStates:
-        packed = self._packed_states(ids, lengths)
-        return TokenStates(packed.states[packed.rows[:, : ids.shape[1]]], packed.mask)
 
     def _packed_states(self, ids: Tensor, lengths: Tensor) -> _PackedStates:
         encoder, mask = self._encoder, token_mask(ids, lengths)

@@ -1,0 +1,35 @@
+"""The synthetic texts, and what the RMCNN learns from them."""
+
+import torch
+from transformers import AutoModel
+
+from harness.tiny_models import tiny_recipe
+from nlu_data.turns import Example
+from nlu_trainer.data.labels import LabelSpace
+from nlu_trainer.data.token_augment import TokenAugmenter
+from nlu_trainer.fit import stages
+from nlu_trainer.fit.embedding import encode_all
+from nlu_trainer.fit.pretrained import load_tokenizer
+from nlu_trainer.fit.setup import TrainingSetup
+from nlu_trainer.progress import Reporter
+
+QUIET = Reporter(quiet=True)
+
+
+def test_synthetic_texts_cross_from_one_example_to_another_at_a_shared_word(tiny_encoder):
+    tokenizer = load_tokenizer(str(tiny_encoder), 48)
+    table = AutoModel.from_pretrained(tiny_encoder).get_input_embeddings().weight
+    augmenter = TokenAugmenter(tokenizer.ids(["please book a table", "cancel a booking"]), tokenizer, table, 0, False)
+    made = [augmenter.perturbed() for _ in range(400)]
+    crossed, spliced = tokenizer.ids(["cancel a table", "cancel book a table"])
+    assert made.count(crossed) > 5 + 2 * made.count(spliced)
+
+
+def test_the_rmcnn_imitates_bert_on_new_text_before_it_sees_a_label(monkeypatch, tiny_encoder, example):
+    rows = [[Example(turn.text, "", turn.intent)] for turns in example for turn in turns if turn.intent]
+    setup = TrainingSetup(tiny_recipe(tiny_encoder), rows, LabelSpace.of(rows, closed_set=False), QUIET)
+    monkeypatch.setattr(stages, "fit_head", lambda *_: None)
+    network = stages.fit(rows[::2], setup, QUIET)
+    ids = setup.tokenizers["bert"].ids([turn.text for [turn] in rows[1::2]])
+    student, teacher = (encode_all(encoder, ids, QUIET, "") for encoder in (network.rmcnn, network.bert))
+    assert torch.cosine_similarity(student - teacher.mean(0), teacher - teacher.mean(0)).mean() > 0.7
