@@ -44,15 +44,14 @@ class SpanReader:
             if source.format in MARKUP_FORMATS:
                 written, items = parse_markup(written)
             elif source.format in ("json", "jsonl") and source.with_entities and _has_markup(written):
-                source.skipped["markup in JSON, which stays text: list the entities in 'entities'"] += 1
+                source.skip("markup in JSON, which stays text: list the entities in 'entities'")
         text = written.strip()
         if not text or not items or not source.with_entities:
             return text, ()
         place = self._place(record)
         shift = len(written) - len(written.lstrip())
         spans = [_span(item, written, shift, place) for item in items]
-        if groups := sum(item.get("group") not in (None, "") for item in items):
-            source.skipped["the group of an entity"] += groups
+        source.skip("the group of an entity", sum(item.get("group") not in (None, "") for item in items))
         self._spans += len(spans)
         self._one_short += [place for span in spans if _ends_one_short(text, span)]
         return text, tuple(self._without_overlaps(spans, len(text)))

@@ -58,8 +58,7 @@ def _flatten(source: Source, record: Record, position: str) -> Iterable[Record]:
         is_document = source.format == "json" and not record.part and not source.columns.named
         return (record._replace(problem=_UNKNOWN.format(list_names(fields) or "no keys")) if is_document else record,)
     [(name, items)] = lists.items()
-    if not items:
-        source.skipped[f"record with no {name_key(name)}"] += 1
+    source.skip(f"record with no {name_key(name)}", not items)
     # `conversations` names a dialogue's turns in some files, and a list of dialogues in others.
     if name_key(name) in _ROWS or any(_is_dialogue(source, item) for item in items):
         return _wrapped(source, record, name, items, position)
@@ -92,8 +91,7 @@ def _item(record: Record, name: str, number: int, item: object) -> Record:
 
 
 def _wrapped(source: Source, record: Record, name: str, items: list[object], position: str) -> Iterator[Record]:
-    if len(record.fields) > 1:
-        source.skipped[f"the fields beside {name!r}"] += 1
+    source.skip(f"the fields beside {name!r}", len(record.fields) > 1)
     for number, item in enumerate(items, start=1):
         yield from _flatten(source, _item(record, "item", number, item), f"{position}.{number}")
 
@@ -101,15 +99,15 @@ def _wrapped(source: Source, record: Record, name: str, items: list[object], pos
 def _messages(source: Source, record: Record, name: str, items: list[object], position: str) -> Iterator[Record]:
     outer = {key: value for key, value in record.fields.items() if key != name}
     if source.with_entities and outer.get("entities"):
-        source.skipped["the entities of a whole conversation: list them in its messages"] += 1
+        source.skip("the entities of a whole conversation: list them in its messages")
     for number, item in enumerate(items, start=1):
         message = _item(record, "message", number, item)
         fields = _with_text_of_parts(message.fields)
         calls_tool = not fields.get("content") and (fields.get("tool_calls") or fields.get("function_call"))
         if calls_tool or fields.get("role") in _TOOL_ROLES:
-            source.skipped["tool call or result"] += 1
+            source.skip("tool call or result")
         elif fields.get(_PARTS) and not fields.get("content"):
-            source.skipped["message whose parts have no text, such as a picture or a tool's result"] += 1
+            source.skip("message whose parts have no text, such as a picture or a tool's result")
         else:
             # The offsets of the whole record's entities fit none of its messages.
             entities = None if column_named(tuple(fields), "entities") else ()

@@ -43,8 +43,7 @@ def read_examples(source: Source, record: Record) -> Iterator[Record]:
             continue
         # Early versions also had `intent_examples` and `entity_examples`.
         if not section.endswith("_examples"):
-            if items:
-                source.skipped[section[:40]] += 1
+            source.skip(section[:40], bool(items))
             continue
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise source.error(record.line, f"{section[:40]!r} must be a list of objects, each with a text")
@@ -60,11 +59,11 @@ def _read_lists(source: Source, section: str, lists: list[Any]) -> None:
         try:
             name, items = field_text(name_key, each[name_key]), each[items_key]
             if kind == "lookup" and isinstance(items, str):
-                source.skipped[f"lookup {name[:40]!r}, whose values are in another file"] += 1
+                source.skip(f"lookup {name[:40]!r}, whose values are in another file")
                 continue
             texts = [field_text(items_key, item) for item in (items if isinstance(items, list) else [items])]
         except (DataError, KeyError, TypeError):
-            source.skipped[f"{part}, which needs text in {name_key!r} and {items_key!r}"] += 1
+            source.skip(f"{part}, which needs text in {name_key!r} and {items_key!r}")
         else:
             add_listing(source, kind, name, texts, f"{source.name}, {part}")
 
@@ -74,7 +73,7 @@ def add_listing(source: Source, kind: Any, name: str, texts: Iterable[str], plac
     if name and items:
         source.listings.append(Listing(kind, name, items, place))
     else:
-        source.skipped[f"{kind} with no name or no examples"] += 1
+        source.skip(f"{kind} with no name or no examples")
 
 
 def marked_example(source: Source, line: int, text: str, intent: object) -> Record:
@@ -86,7 +85,7 @@ def marked_example(source: Source, line: int, text: str, intent: object) -> Reco
     except DataError as error:
         return Record(line, {"text": text, "intent": intent}, str(error))
     if _LEFT_OVER.search(text):
-        source.skipped[f"the brackets on {source.path.name} line {line}, which name no entity and stay text"] += 1
+        source.skip(f"the brackets on {source.path.name} line {line}, which name no entity and stay text")
     return Record(line, {"text": text, "intent": intent}, entities=entities)
 
 
@@ -106,8 +105,7 @@ def read_tracker(source: Source, record: Record, position: str) -> Iterator[Reco
     events = record.fields["events"]
     assert isinstance(events, list)
     sender = record.fields.get("sender_id") or record.fields.get("conversation_id") or f"record {position}"
-    if not events:
-        source.skipped["tracker with no events"] += 1
+    source.skip("tracker with no events", not events)
     session, spoken = 1, False
     for number, event in enumerate(events, start=1):
         if spoken and event["event"] in _SESSION_RESETS:
@@ -123,9 +121,9 @@ def read_event(source: Source, record: Record) -> Iterator[Record]:
     event = record.fields
     text = event.get("text")
     if event["event"] not in _SPEAKERS:
-        source.skipped["event that is no turn"] += 1
+        source.skip("event that is no turn")
     elif not str(text or "").strip():
-        source.skipped["turn with no text"] += 1
+        source.skip("turn with no text")
     else:
         fields = {
             "conversation_id": event["sender_id"],
@@ -147,7 +145,7 @@ def _intent(source: Source, event: Fields) -> object:
     name = _get_path(event, "parse_data", "intent", "name")
     # A predicted fallback says only that Rasa was unsure, perhaps between two intents, so it is no label.
     if name == FALLBACK or (name and str(event["text"]).startswith(_TRIGGER_PREFIXES)):
-        source.skipped["the intent of a fallback, a trigger or a button's /payload"] += 1
+        source.skip("the intent of a fallback, a trigger or a button's /payload")
         return None
     # A response selector serves one retrieval intent, or all of them, and answers even when the intent is another.
     for selector in (str(name), "default"):

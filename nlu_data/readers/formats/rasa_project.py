@@ -80,7 +80,7 @@ def _files(source: Source) -> Iterator[Path]:
         for name in visible:
             path = Path(folder, name)
             if name not in folders or path.is_symlink():
-                source.skipped[f"{path.relative_to(source.path)}/"] += 1
+                source.skip(f"{path.relative_to(source.path)}/")
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 

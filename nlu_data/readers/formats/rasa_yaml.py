@@ -50,7 +50,7 @@ def read_rasa_yaml(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
             elif source.with_bot and section in BOT_SECTIONS:
                 source.rasa_sections.append((section, source, node))
             elif section != "version" and not (source.with_bot and section in _SETTINGS):
-                source.skipped[section[:40]] += 1
+                source.skip(section[:40])
 
 
 def _block(source: Source, node: Node) -> Iterator[Record]:
@@ -66,11 +66,10 @@ def _block(source: Source, node: Node) -> Iterator[Record]:
         raise source.error(_line_of(node), "the intent has no name: write one after 'intent:'")
     other_language = _other_language(source, block)
     examples = [line for line in _examples(source, block.get("examples")) if line.text]
-    if not examples:
-        source.skipped[f"intent {name[:40]!r}, which has no examples"] += 1
+    source.skip(f"intent {name[:40]!r}, which has no examples", not examples)
     for number, text in examples:
         if other_language:
-            source.skipped[f"language {other_language[:40]}"] += 1
+            source.skip(f"language {other_language[:40]}")
         else:
             yield marked_example(source, number, text, rasa_intent(name))
 
@@ -83,13 +82,13 @@ def _other_language(source: Source, block: dict[str, Node]) -> str:
 
 def _listing(source: Source, kind: str, block: dict[str, Node]) -> None:
     if not source.with_entities or _other_language(source, block):
-        source.skipped[kind] += 1
+        source.skip(kind)
         return
     line = _line_of(block[kind])
     try:
         texts = [example.text for example in _examples(source, block.get("examples"))]
     except DataError:
-        source.skipped[f"the {kind} on {source.path.name} line {line}, which needs 'examples: |'"] += 1
+        source.skip(f"the {kind} on {source.path.name} line {line}, which needs 'examples: |'")
     else:
         add_listing(source, kind, scalar(block[kind]), texts, source.place(line))
 
@@ -114,9 +113,9 @@ def _listed(source: Source, node: ScalarNode) -> Iterator[Line]:
     dashed = any(line.text.startswith("-") for line in lines)
     for number, text in lines:
         if text.startswith("#"):
-            source.skipped["comment among examples"] += 1
+            source.skip("comment among examples")
         elif dashed and not text.startswith("-"):
-            source.skipped[f"{source.path.name} line {number}, which has no '- '"] += 1
+            source.skip(f"{source.path.name} line {number}, which has no '- '")
         else:
             yield Line(number, text.removeprefix("-").strip())
 

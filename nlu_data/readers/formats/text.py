@@ -94,7 +94,7 @@ def _tagged_entities(source: Source, text: str, tags: list[str]) -> list[Fields]
         elif name:
             entities.append({"entity": name, "start": word.start(), "end": word.end()})
         elif prefix:
-            source.skipped[f"tag in {SEQ_OUT} that names no entity"] += 1
+            source.skip(f"tag in {SEQ_OUT} that names no entity")
         unfinished = name if prefix in ("B", "I") else None
     return entities
 
@@ -108,7 +108,7 @@ def read_dailydialog(source: Source, lines: Iterable[Line]) -> Iterator[Record]:
             raise source.error(line.number, f"the acts of this dialogue include {unknown[0][:40]!r}: use 1 to 4")
         if acts and len(acts) != len(turns):
             # The acts cannot be matched to the turns, but the turns are still useful as context.
-            source.skipped[f"the {len(acts)} acts of the {len(turns)} turns on line {line.number}"] += 1
+            source.skip(f"the {len(acts)} acts of the {len(turns)} turns on line {line.number}")
             acts = []
         conversation = f"{source.id_prefix}{line.number}"
         for position, (text, act) in enumerate(zip_longest(turns, acts)):
@@ -121,7 +121,7 @@ def _with_labels(source: Source, lines: Iterable[Line], name: str, advice: str =
     path = source.path.with_name(name)
     texts = (line for line in lines if line.text.strip())
     if source.path == STANDARD_INPUT or not path.is_file():
-        source.skipped[f"the labels, since there is no file {name!r} beside the text"] += 1
+        source.skip(f"the labels, since there is no file {name!r} beside the text")
         yield from ((line, "") for line in texts)
         return
     labels = (line for line in read_lines(path, source.options.encoding) if line.text.strip())

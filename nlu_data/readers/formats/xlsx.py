@@ -65,7 +65,7 @@ def _choose_sheet(source: Source, sheets: list[Any]) -> tuple[Any, int]:
         raise DataError(f"{source.name} has a table in each of the sheets {titles}: choose one with --sheet")
     for sheet in sheets:
         if not wanted and sheet is not tables[0][0] and next(_nonempty_rows(source, sheet), None):
-            source.skipped[f"sheet {sheet.title!r}"] += 1
+            source.skip(f"sheet {sheet.title!r}")
     return tables[0]
 
 
