@@ -43,6 +43,6 @@ class Shard(NamedTuple):
 ALL_ROWS = Shard()
 
 
-def stable_hash(conversation_id: str) -> int:
+def stable_hash(text: str) -> int:
     # The built-in `hash` differs between processes, and every shard must agree.
-    return int.from_bytes(hashlib.blake2b(conversation_id.encode(), digest_size=8).digest())
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())

@@ -1,9 +1,10 @@
-"""Shows a folder on disk and a zip archive in the same way, for the products that export many JSON files."""
+"""Walks a folder, and shows one on disk and a zip archive in the same way, for exports of many JSON files."""
 
 import json
+import os
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,15 @@ from nlu_data.readers.json_values import UNUSABLE, check_value, syntax_problem
 from nlu_data.readers.lines import MAX_DOCUMENT_CHARACTERS
 
 _Parts = tuple[str, ...]
+
+
+def walk(root: Path) -> Iterator[tuple[str, list[str], list[str]]]:
+    """As `os.walk`, but a folder that cannot be read raises `DataError`."""
+
+    def fail(error: OSError) -> None:
+        raise DataError(f"cannot read {error.filename}: {error.strerror}") from error
+
+    return os.walk(root, onerror=fail)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """Keeps the turns that a model rejected or doubted on disk, and counts who said them."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from nlu_data.active_learning.select import Candidate
+from nlu_data.labelling.shards import stable_hash
 from nlu_data.readers.review_sheets import earlier_turns_cell
 from nlu_data.spill import TemporaryDatabase
 from nlu_data.turns import plain_wording
@@ -104,4 +104,4 @@ def _stored(turn: Candidate) -> tuple[tuple[int, int], tuple[int | str, ...]]:
 
 def _digest(text: str) -> int:
     """A hash of 63 bits, which SQLite holds as a positive integer."""
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
+    return stable_hash(text) >> 1

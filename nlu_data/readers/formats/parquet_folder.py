@@ -1,6 +1,5 @@
 """Reads a folder of Parquet files as one table, as Spark, Hive, pandas, Polars and DuckDB write it."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from urllib.parse import unquote
 from nlu_data.errors import DataError
 from nlu_data.file_formats import FORMATS
 from nlu_data.readers.columns import list_names
+from nlu_data.readers.folders import walk
 from nlu_data.readers.records import Fields, Record
 from nlu_data.readers.source import FileProperties, Source
 
@@ -44,13 +44,9 @@ def read_parts(source: Source, parts: Sequence[Path], read: Callable[[Source], I
 
 def find_parts(source: Source) -> list[Path]:
     """List the folder's Parquet files by name, with numbers in their order, and count its other files as skipped."""
-
-    def fail(error: OSError) -> None:
-        raise DataError(f"cannot read {error.filename}: {error.strerror}") from error
-
     parts: list[Path] = []
     others: list[str] = []
-    for folder, folders, names in os.walk(source.path, onerror=fail):
+    for folder, folders, names in walk(source.path):
         links = [name for name in folders if Path(folder, name).is_symlink()]
         others += [f"{name}/" for name in folders if name in links or name == "_temporary"]
         folders[:] = filter(_is_data, folders)

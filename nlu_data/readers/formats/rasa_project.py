@@ -1,6 +1,5 @@
 """Reads a Rasa project folder: finds the files that hold training examples, and the rest of the bot."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -9,6 +8,7 @@ from pathlib import Path
 from nlu_data.errors import DataError
 from nlu_data.readers.columns import list_names
 from nlu_data.readers.compression import open_bytes
+from nlu_data.readers.folders import walk
 from nlu_data.readers.formats.rasa import RASA_JSON
 from nlu_data.readers.formats.rasa_markdown import SECTION
 from nlu_data.readers.formats.rasa_yaml import BOT_SECTIONS
@@ -67,11 +67,7 @@ def _is_part_of_bot(source: Source, path: Path) -> bool:
 
 def _files(source: Source) -> Iterator[Path]:
     """Yield the project's files. Where `data` exists, no subfolder is read but that and `domain`."""
-
-    def fail(error: OSError) -> None:
-        raise DataError(f"cannot read {error.filename}: {error.strerror}") from error
-
-    for folder, folders, names in os.walk(source.path, onerror=fail):
+    for folder, folders, names in walk(source.path):
         only_data = Path(folder) == source.path and "data" in folders
         visible = sorted(name for name in folders if not name.startswith("."))
         folders[:] = [

@@ -78,6 +78,6 @@ def _definition(entity: _Entity, marked: list[str]) -> Definition:
     if entity.automatically_extensible:
         return Definition(values=values)
     # Snips takes what the utterances mark for values too.
-    known = {plain_wording(text) for value, synonyms in values.items() for text in (value, *synonyms)}
+    known = set(map(plain_wording, Definition(values=values).listed_texts))
     values |= listed((text, ()) for text in marked if plain_wording(text) not in known)
     return Definition(values=values, closed=bool(values))
