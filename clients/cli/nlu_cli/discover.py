@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from nlu_cli.options import ModelSource, check_files, read_options
+from nlu_cli.options import INPUT, OUTPUT, ModelSource, check_files, read_options
 from nlu_data.active_learning.discovery import MIN_CONFIDENCE
 from nlu_data.readers.options import ReadOptions
 
@@ -15,13 +15,13 @@ _TOPICS_PRINTED = 10
 
 
 @click.command()
-@click.argument("logs", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@click.argument("logs", nargs=-1, required=True, type=INPUT)
 @click.option(
     "--model", required=True, type=click.Path(path_type=Path), metavar="FOLDER", help="The model to judge by."
 )
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT,
     help="The sheet to write, such as topics.xlsx, instead of JSON Lines on standard output.",
 )
 @click.option(

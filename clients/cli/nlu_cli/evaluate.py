@@ -7,18 +7,18 @@ from pathlib import Path
 
 import click
 
-from nlu_cli.options import ModelSource, model_options, now_option, read_options
+from nlu_cli.options import INPUT, OUTPUT, ModelSource, model_options, now_option, read_options
 from nlu_data.evaluation.floors import FIGURES, Floor
 from nlu_data.readers.options import ReadOptions
 
 
 @click.command()
-@click.argument("data", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@click.argument("data", nargs=-1, required=True, type=INPUT)
 @model_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of tables.")
 @click.option(
     "--report",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT,
     metavar="FILE.html",
     help="Also write a page that shows what to fix first.",
 )

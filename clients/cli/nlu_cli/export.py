@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
+from nlu_cli.options import FOLDER
 from nlu_cli.train_extra import train_extra
 
 
 @click.command()
-@click.argument("model", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("model", type=FOLDER)
 @click.option(
     "--triton-repo",
     type=click.Path(file_okay=False, path_type=Path),

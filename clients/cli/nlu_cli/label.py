@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nlu_cli.options import ModelSource, check_files, model_options, now_option, read_options
+from nlu_cli.options import INPUT, OUTPUT, ModelSource, check_files, model_options, now_option, read_options
 from nlu_data.file_formats import FORMATS
 from nlu_data.readers.options import ReadOptions
 
@@ -21,11 +21,11 @@ _BINARY_OUTPUTS = " or ".join(each.extensions[0] for each in FORMATS.values() if
 
 
 @click.command()
-@click.argument("files", nargs=-1, type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@click.argument("files", nargs=-1, type=INPUT)
 @model_options
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT,
     help=f"Write this {_TEXT_OUTPUTS} (each also as .gz), {_BINARY_OUTPUTS} file, not standard output.",
 )
 @click.option("--details", is_flag=True, help="Add ranking, scope_score and used_bert.")

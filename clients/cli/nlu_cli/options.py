@@ -22,7 +22,12 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+# A file, a folder, or - for standard input.
+INPUT = click.Path(exists=True, allow_dash=True, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
+
 
 _MODEL_OPTIONS = [
     click.option("--model", type=click.Path(path_type=Path), metavar="FOLDER", help="Run this model folder."),
@@ -31,9 +36,9 @@ _MODEL_OPTIONS = [
     click.option("--server", metavar="HOST:PORT", help="Use the model of this `nlu-cli serve`."),
     click.option("--token", envvar="NLU_TOKEN", show_envvar=True, help="The server's bearer token."),
     click.option("--tls", is_flag=True, help="Reach the server over TLS. The three options below imply it."),
-    click.option("--tls-ca", type=_FILE, help="Trust this PEM certificate authority instead of the public ones."),
-    click.option("--tls-cert", type=_FILE, help="This client's PEM certificate, for mutual TLS."),
-    click.option("--tls-key", type=_FILE, help="The private key of --tls-cert."),
+    click.option("--tls-ca", type=FILE, help="Trust this PEM certificate authority instead of the public ones."),
+    click.option("--tls-cert", type=FILE, help="This client's PEM certificate, for mutual TLS."),
+    click.option("--tls-key", type=FILE, help="The private key of --tls-cert."),
 ]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nlu_cli.options import ModelSource, check_files, read_options
+from nlu_cli.options import INPUT, OUTPUT, ModelSource, check_files, read_options
 from nlu_cli.train_extra import train_extra
 from nlu_data.readers.options import ReadOptions
 
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("files", nargs=-1, type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@click.argument("files", nargs=-1, type=INPUT)
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT,
     help="The sheet to write, such as sheet.xlsx, instead of JSON Lines on standard output.",
 )
 @click.option("--count", "-n", type=click.IntRange(1, 10_000), default=200, help="How many turns to pick.")

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
 
+from nlu_cli.options import FILE
 from nlu_server.settings import Settings
 
 _PORT = click.IntRange(0, 65535)
@@ -14,7 +15,6 @@ _COUNT = click.IntRange(1, 2**31 - 1)
 _SECONDS = click.FloatRange(0, 10**9, min_open=True)
 _SECONDS_OR_OFF = click.FloatRange(0, 10**9)
 _DAYS = click.FloatRange(0, 10**5, min_open=True)
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class _Option(click.Option):
@@ -105,9 +105,9 @@ def _option(flag: str, metavar: str | None, kind: Any, text: str, **more: Any) -
 )
 @_option("--turn-log-days", "DAYS", _DAYS, "How long the turn log keeps a turn.")
 @_option("--token", "TOKEN", str, "Require this bearer token. Repeat to accept any of several.", multiple=True)
-@_option("--tls-cert", "FILE", _FILE, "Serve TLS with this certificate chain.")
-@_option("--tls-key", "FILE", _FILE, "The certificate's private key.")
-@_option("--tls-client-ca", "FILE", _FILE, "Require client certificates signed by this authority.")
+@_option("--tls-cert", "FILE", FILE, "Serve TLS with this certificate chain.")
+@_option("--tls-key", "FILE", FILE, "The certificate's private key.")
+@_option("--tls-client-ca", "FILE", FILE, "Require client certificates signed by this authority.")
 @_option("--trusted-network", None, bool, "Listen beyond loopback with no token or client certificate.", is_flag=True)
 @_option("--max-text-characters", "N", _COUNT, "The most characters in one turn.")
 @_option("--max-identifier-characters", "N", _COUNT, "The most characters in a conversation id, turn id or speaker.")

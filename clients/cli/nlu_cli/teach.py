@@ -5,17 +5,14 @@ from pathlib import Path
 
 import click
 
-from nlu_cli.options import read_options
+from nlu_cli.options import FILE, FOLDER, INPUT, read_options
 from nlu_data.readers.options import ReadOptions
-
-_MODEL = click.Path(exists=True, file_okay=False, path_type=Path)
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("data", nargs=-1, type=click.Path(exists=True, allow_dash=True, path_type=Path))
-@click.option("--model", required=True, type=_MODEL, metavar="FOLDER", help="The model to change.")
-@click.option("--entities", type=_FILE, help="A TOML file of entities, as for train. Its listed values are taught.")
+@click.argument("data", nargs=-1, type=INPUT)
+@click.option("--model", required=True, type=FOLDER, metavar="FOLDER", help="The model to change.")
+@click.option("--entities", type=FILE, help="A TOML file of entities, as for train. Its listed values are taught.")
 @click.option("--replace", is_flag=True, help="Take back the rows that a file has lost since it was last taught.")
 @click.option("--undo", is_flag=True, help="Take back the last teach. Repeat it to go further back.")
 @read_options

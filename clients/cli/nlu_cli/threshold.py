@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
+from nlu_cli.options import FOLDER
 from nlu_data.evaluation.floors import parse_share
 
 
 @click.command()
-@click.argument("model", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("model", type=FOLDER)
 @click.argument("share", required=False, type=parse_share)
 @click.option("--fitted", is_flag=True, help="Go back to the threshold that training fitted.")
 def threshold(model: Path, share: float | None, fitted: bool) -> None:

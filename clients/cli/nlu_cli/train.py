@@ -4,36 +4,33 @@ from pathlib import Path
 
 import click
 
-from nlu_cli.options import read_options
+from nlu_cli.options import FILE, INPUT, read_options
 from nlu_cli.train_extra import train_extra
 from nlu_data.readers.options import ReadOptions
 from nlu_trainer.recipe import PRESETS
 
-_DATA = click.Path(exists=True, allow_dash=True, path_type=Path)
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 @click.command()
-@click.argument("data", nargs=-1, required=True, type=_DATA)
+@click.argument("data", nargs=-1, required=True, type=INPUT)
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="MODEL", help="The folder to write.")
-@click.option("--validation", type=_DATA, metavar="FILE", help="Rows to calibrate on. Otherwise some are held out.")
+@click.option("--validation", type=INPUT, metavar="FILE", help="Rows to calibrate on. Otherwise some are held out.")
 @click.option(
     "--unlabelled",
     multiple=True,
-    type=_DATA,
+    type=INPUT,
     metavar="FILE",
     help="Real turns without labels, such as a turn log, to learn from too. Repeat it for more.",
 )
-@click.option("--entities", type=_FILE, help="A TOML file that gives entities their types, values and patterns.")
+@click.option("--entities", type=FILE, help="A TOML file that gives entities their types, values and patterns.")
 @click.option(
     "--preset",
     type=click.Choice(list(PRESETS)),
     default="fast",
     help="`accurate` runs a larger BERT on every turn. The other two are papers' models.",
 )
-@click.option("--config", type=_FILE, help="A TOML file of settings, laid over the preset.")
+@click.option("--config", type=FILE, help="A TOML file of settings, laid over the preset.")
 @click.option("--encoder", metavar="NAME", help="A BERT-family model: a Hugging Face name, or a folder.")
-@click.option("--word-vectors", type=_FILE, help="A GloVe or word2vec file, for the papers' models.")
+@click.option("--word-vectors", type=FILE, help="A GloVe or word2vec file, for the papers' models.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="The same seed gives the same model.  [default: 0]")
 @click.option("--closed-set", is_flag=True, help="The intents cover every utterance: never answer out_of_scope.")
 @click.option(
