@@ -1,7 +1,7 @@
 """Metrics: accuracy, F1, calibration, out-of-scope detection, and the spans and values of entities."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple, cast
@@ -133,11 +133,9 @@ class Bin(NamedTuple):
     accuracy: float
 
 
-def evaluate(
-    labeller: Labeller, conversations: Iterable[Conversation], advance: Callable[[int], None] = lambda _: None
-) -> Evaluation:
+def evaluate(labeller: Labeller, conversations: Iterable[Conversation]) -> Evaluation:
     """Label the conversations and score the answers. The arguments and errors are those of `label_examples`."""
-    return score(label_examples(labeller, conversations, advance))
+    return score(label_examples(labeller, conversations))
 
 
 def score(results: Results) -> Evaluation:

@@ -32,10 +32,6 @@ class Comparison:
     entity_changes: Changes
 
     @property
-    def p_value(self) -> float:
-        return p_value(self.changes)
-
-    @property
     def verdict(self) -> str:
         if any(self.changes.values()):
             verdict = f"Against the baseline, the model {_judge(self.changes)}"

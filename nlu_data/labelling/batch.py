@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from nlu_data.cores import usable_cores
-from nlu_data.labelling.context import MEMORY_BYTES, FollowingTurns, HistoryCache
+from nlu_data.labelling.context import FollowingTurns, HistoryCache
 from nlu_data.readers.records import Row
 from nlu_data.turns import Label, Labeller, Refusal, Run, Turn
 
@@ -20,7 +20,6 @@ def label_chunks(
     labeller: Labeller,
     chunks: Iterable[Sequence[Row]],
     ranking_size: int = 0,
-    memory_bytes: int = MEMORY_BYTES,
     look_ahead: bool = False,
     threads: int | None = None,
 ) -> Generator[Answered, None, None]:
@@ -28,7 +27,7 @@ def label_chunks(
 
     With `look_ahead`, each run comes with the turns that follow it, and so all the chunks are read first.
     """
-    histories = HistoryCache(memory_bytes)
+    histories = HistoryCache()
     following_turns = FollowingTurns() if look_ahead else None
     size = labeller.call_turns
     label_batch = partial(_label_batch, labeller, ranking_size, size)

@@ -8,7 +8,7 @@ from nlu_data.turns import Labeller
 _RELATIVE_TYPES = frozenset(("date", "period", "time", "datetime"))
 
 
-def job_moment(labeller: Labeller, given: datetime | None = None) -> datetime | None:
+def job_moment(labeller: Labeller, given: datetime | None) -> datetime | None:
     """Return the given moment, or else the present. Return None for a model whose answers never depend on it."""
     if _RELATIVE_TYPES.isdisjoint(labeller.entity_types.values()):
         return None

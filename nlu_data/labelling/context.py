@@ -23,12 +23,12 @@ class HistoryCache:
     """An LRU cache of each conversation's recent turns, which spills to a temporary database.
 
     Only the text is spilled, because embeddings are about twenty times larger and can be recomputed. The cache grows to
-    the whole of `memory_bytes` only once a spilled conversation has resumed.
+    the whole of `MEMORY_BYTES` only once a spilled conversation has resumed.
     """
 
-    def __init__(self, memory_bytes: int = MEMORY_BYTES) -> None:
-        self._free_bytes = int(memory_bytes * _INITIAL_SHARE)
-        self._reserve_bytes = memory_bytes - self._free_bytes
+    def __init__(self) -> None:
+        self._free_bytes = int(MEMORY_BYTES * _INITIAL_SHARE)
+        self._reserve_bytes = MEMORY_BYTES - self._free_bytes
         self._recent: OrderedDict[str, tuple[list[Turn], int]] = OrderedDict()
         self._disk = TemporaryDatabase("history (id TEXT PRIMARY KEY, turns BLOB)")
 

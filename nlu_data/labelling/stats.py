@@ -1,4 +1,4 @@
-"""The counts that `label` and `sample` report at the end."""
+"""The counts that `label`, `sample` and `discover` report at the end."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator

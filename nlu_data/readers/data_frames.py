@@ -41,7 +41,7 @@ def as_frame(table: object) -> nw.DataFrame[Any]:
     return frame
 
 
-def table_source(frame: nw.DataFrame[Any], options: ReadOptions, also: Collection[str] = ()) -> Source:
+def table_source(frame: nw.DataFrame[Any], options: ReadOptions, also: Collection[str]) -> Source:
     """Make a source whose records have only the columns that a turn is read from, and those named in `also`."""
     series = {str(name): frame.get_column(name) for name in frame.columns} | _index_levels(frame, also)
     columns, names = Columns(options), tuple(series)

@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 
 from nlu_data.errors import DataError
-from nlu_data.labelling import chunks
+from nlu_data.labelling import chunks, context
 from nlu_data.labelling.batch import label_chunks
 from nlu_data.labelling.chunks import full_chunks, streaming_chunks
 from nlu_data.labelling.context import HistoryCache
@@ -37,18 +37,20 @@ def by_plain_loop(rows, window):
 @pytest.mark.parametrize("memory_bytes", [0, 5000, 1 << 20])
 @pytest.mark.parametrize("chunk_rows", [1, 7, 500])
 @pytest.mark.parametrize("window", [1, 4])
-def test_each_row_is_read_after_its_own_conversations_accepted_turns(window, chunk_rows, memory_bytes):
+def test_each_row_is_read_after_its_own_conversations_accepted_turns(window, chunk_rows, memory_bytes, monkeypatch):
+    monkeypatch.setattr(context, "MEMORY_BYTES", memory_bytes)
     rows = list(mixed_rows(1000))
     cut = [rows[start : start + chunk_rows] for start in range(0, len(rows), chunk_rows)]
-    answered = [pair for chunk in label_chunks(Echo(window), cut, memory_bytes=memory_bytes) for pair in chunk]
+    answered = [pair for chunk in label_chunks(Echo(window), cut) for pair in chunk]
     got = [(row, None if isinstance(answer, Refusal) else answer.intent) for row, answer in answered]
     assert got == list(by_plain_loop(rows, window))
 
 
 @pytest.mark.parametrize(("memory_bytes", "reencoded"), [(1 << 20, []), (0, ["a"])])
-def test_a_turn_is_encoded_again_only_if_its_conversation_was_spilled(memory_bytes, reencoded):
+def test_a_turn_is_encoded_again_only_if_its_conversation_was_spilled(memory_bytes, reencoded, monkeypatch):
+    monkeypatch.setattr(context, "MEMORY_BYTES", memory_bytes)
     labeller = Echo()
-    list(label_chunks(labeller, [[Row(1, {}, "a", "", "c")], [Row(2, {}, "b", "", "c")]], memory_bytes=memory_bytes))
+    list(label_chunks(labeller, [[Row(1, {}, "a", "", "c")], [Row(2, {}, "b", "", "c")]]))
     assert labeller.reencoded == reencoded
 
 
@@ -65,8 +67,9 @@ def test_a_labeller_that_asks_for_larger_calls_gets_them_with_texts_of_like_leng
     assert sorted(calls) == [[1] * 300, [2] * 300]
 
 
-def test_histories_stay_within_their_memory_and_forget_nothing():
-    histories = HistoryCache(memory_bytes=200_000)
+def test_histories_stay_within_their_memory_and_forget_nothing(monkeypatch):
+    monkeypatch.setattr(context, "MEMORY_BYTES", 200_000)
+    histories = HistoryCache()
     tracemalloc.start()
     for number in range(5000):
         histories.put(str(number), [Turn(text=f"turn {number}", speaker="Zoë", vector=bytes(1000))])
@@ -78,13 +81,14 @@ def test_histories_stay_within_their_memory_and_forget_nothing():
     histories.close()
 
 
-def test_histories_take_all_their_memory_only_once_a_conversation_has_resumed():
+def test_histories_take_all_their_memory_only_once_a_conversation_has_resumed(monkeypatch):
     def kept_of_fifty(prefix):
         for number in range(50):
             histories.put(f"{prefix}{number}", [Turn(text="hi", vector=bytes(1000))])
         return sum(histories.take(f"{prefix}{number}")[0].vector is not None for number in range(50))
 
-    histories = HistoryCache(memory_bytes=100_000)
+    monkeypatch.setattr(context, "MEMORY_BYTES", 100_000)
+    histories = HistoryCache()
     assert (kept_of_fifty("a"), kept_of_fifty("b")) == (4, 50)
     histories.close()
 

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 
 from nlu_cli.main import main
 from nlu_cli.options import ModelSource
-from nlu_data.evaluation.comparison import compare
+from nlu_data.evaluation.comparison import compare, p_value
 from tests.data.fakes import Echo, run_cli
 from tests.data.scripted import Scripted, answers
 
@@ -57,7 +57,7 @@ def test_the_floor_is_for_the_model_and_not_for_the_baseline(run_both):
 def test_the_verdict_follows_the_exact_test(fixed, broken, words):
     right, wrong = [("a", "a a 1")], [("a", "b b 1")]
     found = compare(answers(*wrong * fixed, *right * broken), answers(*right * fixed, *wrong * broken))
-    assert found.p_value == pytest.approx(binomtest(fixed, fixed + broken).pvalue)
+    assert p_value(found.changes) == pytest.approx(binomtest(fixed, fixed + broken).pvalue)
     assert words in found.verdict
 
 

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from nlu_cli.main import main
 from nlu_data.errors import DataError
+from nlu_data.labelling import context
 from nlu_data.labelling.batch import label_chunks
 from nlu_data.labelling.chunks import full_chunks
 from nlu_data.readers.records import Row
@@ -35,7 +36,8 @@ class LookAheadEcho:
 
 
 @pytest.mark.parametrize("chunk_rows", [1, 7, 500])
-def test_each_row_is_read_between_its_own_conversations_good_rows(chunk_rows):
+def test_each_row_is_read_between_its_own_conversations_good_rows(chunk_rows, monkeypatch):
+    monkeypatch.setattr(context, "MEMORY_BYTES", 2000)
     chance = random.Random(0)
     ids = [chance.choice([None, "long", "long", f"c{chance.randrange(40)}"]) for _ in range(800)]
     rows = [Row(n, {}, str(n), "", ids[n], problem="bad" if chance.random() < 0.1 else None) for n in range(800)]
@@ -46,7 +48,7 @@ def test_each_row_is_read_between_its_own_conversations_good_rows(chunk_rows):
         return "|".join(texts[max(at - 2, 0) : at + 3]) if row.conversation_id else row.text
 
     cut = (rows[start : start + chunk_rows] for start in range(0, len(rows), chunk_rows))
-    got = [pair for chunk in label_chunks(LookAheadEcho(), cut, memory_bytes=2000, look_ahead=True) for pair in chunk]
+    got = [pair for chunk in label_chunks(LookAheadEcho(), cut, look_ahead=True) for pair in chunk]
     assert got == [(row, Refusal("bad") if row.problem else Label(around(row))) for row in rows]
 
 

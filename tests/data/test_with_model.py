@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from harness.tiny_models import EXAMPLE, write_unmarked
 from nlu_cli.main import main
-from nlu_data.labelling import batch
+from nlu_data.labelling import batch, context
 from nlu_data.labelling.chunks import full_chunks
 from nlu_data.readers.rows import read_rows
 from nlu_data.turns import Run, Turn
@@ -22,7 +22,8 @@ def pipeline(tiny_model):
     return Pipeline.load(tiny_model)
 
 
-def test_interleaved_and_spilled_conversations_get_the_answers_that_they_get_alone(pipeline):
+def test_interleaved_and_spilled_conversations_get_the_answers_that_they_get_alone(pipeline, monkeypatch):
+    monkeypatch.setattr(context, "MEMORY_BYTES", 10_000)
     conversations = {}
     for row in read_rows(DATA):
         conversations.setdefault(row.conversation_id or row.line, []).append(row)
@@ -34,7 +35,7 @@ def test_interleaved_and_spilled_conversations_get_the_answers_that_they_get_alo
     random.Random(0).shuffle(order)
     mixed = [conversations[key].pop(0) for key in order]
     chunks = [mixed[start : start + 50] for start in range(0, len(mixed), 50)]
-    for answered in batch.label_chunks(pipeline, chunks, memory_bytes=10_000):
+    for answered in batch.label_chunks(pipeline, chunks):
         for row, label in answered:
             expected = alone.pop(row.line)
             assert (label.intent, label.confidence) == (expected.intent, pytest.approx(expected.confidence, abs=1e-3))

@@ -58,7 +58,7 @@ class Connection:
             await self.runtime.sleep(min(pause_after(next(failures)), deadline.remaining))
         raise self.overdue(deadline, cause)
 
-    def overdue(self, deadline: Deadline, cause: str = "") -> DeadlineError:
+    def overdue(self, deadline: Deadline, cause: str) -> DeadlineError:
         return DeadlineError(f"no answer from {self._endpoint.address} within {deadline.seconds:g} s{cause}")
 
     async def exchange(self, turn: pb.Turn, deadline: Deadline) -> pb.Prediction:

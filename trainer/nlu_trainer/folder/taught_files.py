@@ -43,7 +43,7 @@ class Lesson(NamedTuple):
     definitions: Definitions
 
 
-def read_lesson(path: Path, folder: Path, options: ReadOptions, known: Definitions, is_toml: bool = False) -> Lesson:
+def read_lesson(path: Path, folder: Path, options: ReadOptions, known: Definitions, is_toml: bool) -> Lesson:
     """Read a file to teach to the model in `folder`, which has the `known` entities."""
     if not (paths := recorded_paths(path, folder.resolve())):
         raise DataError("teach cannot read a pipe, since training has to read the rows again: save them in a file")

@@ -57,7 +57,7 @@ class TrainingData:
 
 
 def training_examples(
-    folder: Path, manifest: Manifest, named: Sequence[Path] = (), options: ReadOptions = DEFAULTS
+    folder: Path, manifest: Manifest, named: Sequence[Path], options: ReadOptions
 ) -> list[TrainingExample]:
     """The examples of the `named` files, or else those that the model was trained on. Raises `UserError`.
 

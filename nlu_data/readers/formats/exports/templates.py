@@ -28,7 +28,7 @@ class Fillers:
         self._wordings_of = wordings_of
         self._wordings: dict[str, Iterator[str]] = {}
 
-    def piece(self, kind: str, slot: str = "") -> Piece:
+    def piece(self, kind: str, slot: str) -> Piece:
         """The piece is blank if the type has no wordings."""
         if kind not in self._wordings:
             self._wordings[kind] = cycle(self._wordings_of(kind))
