@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from nlu_data.active_learning.discovery import topics
+from nlu_data.active_learning.discovery.caching import CachingLabeller
 from nlu_data.active_learning.discovery.clustering import assign, cluster_centres
-from nlu_data.active_learning.discovery.repeats import CachingLabeller
-from nlu_data.active_learning.discovery.telling_words import telling_words
+from nlu_data.active_learning.discovery.keywords import topic_keywords
 from nlu_data.active_learning.ngrams import normalize
 from nlu_data.corpus import read_conversations
 from nlu_data.turns import OUT_OF_SCOPE, Label, Run, Turn
@@ -138,7 +138,7 @@ def test_a_large_topic_is_not_cut_up_and_two_near_ones_stay_apart():
     assert len(set(found)) == len(set(zip(found, subjects, strict=True))) == 3
 
 
-def test_telling_words_are_whole_words_in_any_script():
+def test_keywords_are_whole_words_in_any_script():
     texts = {
         "停车场": ["停车场在哪里", "你们有停车场吗", "附近有没有停车场"],
         "ที่จอดรถ": ["มีที่จอดรถไหม", "ที่จอดรถอยู่ตรงไหน", "ขอที่จอดรถหน่อย"],
@@ -146,7 +146,7 @@ def test_telling_words_are_whole_words_in_any_script():
         "पार्किंग": ["पार्किंग कहाँ है", "क्या पार्किंग मिलेगी"],
         "parking": ["is the Parking free", "is the parking 24 hours", "the parking?"],
     }
-    words = telling_words(list(texts.values()), ["is the table free"] * 20)
+    words = topic_keywords(list(texts.values()), ["is the table free"] * 20)
     assert [each[0] for each in words] == list(texts)
     assert words[:3] == [[word] for word in list(texts)[:3]]
 

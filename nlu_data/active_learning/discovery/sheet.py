@@ -7,8 +7,8 @@ from itertools import chain
 from pathlib import Path
 
 from nlu_data.active_learning.discovery import MIN_CONFIDENCE
+from nlu_data.active_learning.discovery.caching import CachingLabeller
 from nlu_data.active_learning.discovery.doubted import DoubtedTurns
-from nlu_data.active_learning.discovery.repeats import CachingLabeller
 from nlu_data.active_learning.discovery.topics import Topic, find_topics
 from nlu_data.active_learning.select import Candidate, Encode, with_context
 from nlu_data.file_formats import MARKUP_FORMATS

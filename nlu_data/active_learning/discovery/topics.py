@@ -9,7 +9,7 @@ import numpy as np
 
 from nlu_data.active_learning.discovery.clustering import NO_TOPIC, assign, cluster_centres
 from nlu_data.active_learning.discovery.doubted import DoubtedTurns, Wording
-from nlu_data.active_learning.discovery.telling_words import telling_words
+from nlu_data.active_learning.discovery.keywords import topic_keywords
 from nlu_data.active_learning.select import Encode
 
 MAX_TOPICS = 50
@@ -35,7 +35,7 @@ def find_topics(
 ) -> tuple[list[Topic], int]:
     """Return the largest topics, largest first, and the number of smaller ones.
 
-    `answered` are texts that the model was sure of, whose words are not telling. `advance` counts wordings.
+    `answered` are texts that the model was sure of, whose words make poor keywords. `advance` counts wordings.
     """
     sample = doubted.sample(SAMPLE_SIZE)
     if not sample:
@@ -46,7 +46,7 @@ def find_topics(
     members = [doubted.most_typical(topic, _DESCRIBING) for topic in largest]
     described = {each.id for wordings in members for each in wordings}
     others = [*answered, *(each.text for each in sample if each.id not in described)]
-    words = telling_words([[each.text for each in wordings] for wordings in members], others)
+    words = topic_keywords([[each.text for each in wordings] for wordings in members], others)
     topics = [
         Topic(sizes[topic], own, _nearest_intent(wordings), wordings)
         for topic, own, wordings in zip(largest, words, members, strict=True)

@@ -14,7 +14,7 @@ _CHARACTERS_READ = 200
 _LONGEST_WORD = 30
 # A word must score this share of the best one's score, which keeps "my" and "the" out of a short list.
 _LEAST_SCORE = 0.15
-# In a topic of up to this many texts, even a word that is said once may be telling.
+# In a topic of up to this many texts, even a word that is said once may be a keyword.
 _FEW_TEXTS = 5
 # A small log cannot show which words are common in its language, but most of those are shorter than this.
 _SHORT_WORD = 4
@@ -34,8 +34,8 @@ _MOST_LETTERS = 16
 _FRAGMENT_SHARE = 0.75
 
 
-def telling_words(topics: Sequence[Sequence[str]], others: Iterable[str]) -> list[list[str]]:
-    """Return a few words for each topic's texts, the most telling first. `others` are texts of no topic."""
+def topic_keywords(topics: Sequence[Sequence[str]], others: Iterable[str]) -> list[list[str]]:
+    """Return a few keywords for each topic's texts, the best first. `others` are texts of no topic."""
     counts = [_common_stems(texts) for texts in topics]
     wanted = set().union(*counts)
     everywhere: Counter[str] = Counter()
