@@ -82,7 +82,7 @@ class Bench:
             validation = self.file(task, "validation")
             options = ["--validation", validation] if task != FEW_SHOT and validation.exists() else []
             # Like the peers, whose CPU time it is compared with.
-            env = os.environ | ONE_THREAD if task == FEW_SHOT else None
+            env = os.environ | ONE_THREAD
             return run([CLI, "train", self.file(task, "train"), "--out", model, *options], env)[0]
 
         if task in self.models:

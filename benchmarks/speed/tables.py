@@ -26,7 +26,6 @@ _SUMMARY = {
     "Half of peak load, p99 ms": ("sdk, half load", "p99_ms"),
     "Server start-up, seconds": ("sdk", "ready_seconds"),
     "Server memory, MB": ("sdk", "megabytes"),
-    "Training, seconds": ("train", "seconds"),
     "`export`, seconds": ("export", "seconds"),
 }
 _BASELINE_RATE, _BASELINE_WAIT = (BASELINE.name, "rate"), (BASELINE.name, "median_ms")

@@ -126,9 +126,8 @@ class DialogNluClassifier(GraphComponent, IntentClassifier, EntityExtractorMixin
             # An exception would leave the user with no reply at all.
             _log.error("dialog-nlu gave no intent, so the message falls back: %s", error)
             return no_answer
-        # A server of release 0.1.0 leaves the field out.
         entities = []
-        for entity in map(_entity_of, prediction.get("entities", ())):
+        for entity in map(_entity_of, prediction["entities"]):
             if self._server.entity_types.get(entity["entity"]) != _DUCKLING.get(entity["entity"], False):
                 entities.append(entity)
             elif entity["value"] is not None:
@@ -170,7 +169,7 @@ class _Server:
 
     @property
     def entity_types(self) -> dict[str, str]:
-        return dict(self._model.get("entities", {}))
+        return dict(self._model["entities"])
 
     def label(self, turn: Json, history: list[Json], now: datetime) -> Json:
         """Rank every intent for a turn, sending only as much of the history as the model reads."""
@@ -188,10 +187,7 @@ class _Server:
         turns = [*history, turn][-self._model["window"] :]
         # Half an emoji, which a channel can leave when it cuts a text, would have the whole request refused.
         run = {"turns": [{**said, "text": said["text"].encode(errors="replace").decode()} for said in turns]}
-        request = {"runs": [run], "ranking_size": len(self._model["intents"])}
-        # A server of release 0.1.0 lists no entities, and would refuse the field.
-        if self._model.get("entities"):
-            request["now"] = now.isoformat()
+        request = {"runs": [run], "ranking_size": len(self._model["intents"]), "now": now.isoformat()}
         response = self._call("LabelBatch", request)
         result = response["runs"][0]["turns"][-1]
         if "error" in result:

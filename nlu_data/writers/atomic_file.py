@@ -36,10 +36,10 @@ def private_folder(parent: Path | None) -> TemporaryDirectory[str]:
 
 
 def keep_access(old: Path, new: Path) -> None:
-    """Give the new file the old one's permissions and group, since transcripts may be private."""
+    """Give the new file or folder the old one's permissions and group, since transcripts may be private."""
     with suppress(FileNotFoundError):
         status = old.stat()
-        mode = status.st_mode & 0o777
+        mode = status.st_mode & (0o2777 if old.is_dir() else 0o777)
         if new.stat().st_gid != status.st_gid:
             try:
                 os.chown(new, -1, status.st_gid)

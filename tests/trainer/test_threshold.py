@@ -1,5 +1,7 @@
+import os
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
@@ -108,8 +110,18 @@ def test_retraining_says_when_it_cannot_keep_the_threshold(tmp_path, retrain, cl
 
 
 def test_retraining_keeps_who_may_read_the_folder(tmp_path, retrain):
-    modes = {tmp_path / "model": 0o750, tmp_path / "model" / "weights.safetensors": 0o600}
+    modes = {tmp_path / "model": 0o2750, tmp_path / "model" / "weights.safetensors": 0o600}
     for path, mode in modes.items():
         path.chmod(mode)
     retrain()
-    assert {path: path.stat().st_mode & 0o777 for path in modes} == modes
+    assert {path: path.stat().st_mode & 0o7777 for path in modes} == modes
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may give a file to any group")
+def test_a_group_that_cannot_be_kept_does_not_pass_its_access_to_another(tmp_path, retrain, monkeypatch):
+    weights = tmp_path / "model" / "weights.safetensors"
+    os.chown(weights, -1, 4321)
+    weights.chmod(0o640)
+    monkeypatch.setattr(os, "chown", Mock(side_effect=PermissionError))
+    retrain()
+    assert weights.stat().st_mode & 0o777 == 0o600

@@ -1,17 +1,15 @@
 """Writes a model folder atomically."""
 
-import os
-import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from safetensors import SafetensorError
 
 from nlu_data.errors import UserError
 from nlu_data.turns import Conversation
-from nlu_data.writers.atomic_file import PRIVATE_FOLDERS
+from nlu_data.writers.atomic_file import PRIVATE_FOLDERS, keep_access
 from nlu_server.errors import ModelError
 from nlu_server.model.digests import file_digest
 from nlu_server.model.format_1 import EXAMPLES_FILE, LATER_ENDINGS
@@ -106,11 +104,7 @@ def save(
 def _copy_permissions(old: Path, new: Path) -> None:
     """Copy the old model's groups and modes, which may keep others out or let a server in."""
     for path in (*new.iterdir(), new):
-        if (before := old / (MANIFEST_FILE if path.match(TAUGHT_FILES) else path.relative_to(new))).exists():
-            # Not every system has groups, and not every user may give a file to one.
-            with suppress(AttributeError, OSError):
-                os.chown(path, -1, before.stat().st_gid)
-            shutil.copymode(before, path)
+        keep_access(old / (MANIFEST_FILE if path.match(TAUGHT_FILES) else path.relative_to(new)), path)
 
 
 def _swap(new: Path, folder: Path, old: Path) -> None:
