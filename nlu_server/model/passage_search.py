@@ -41,7 +41,9 @@ class PassageSearch:
 
     def may_hide_request(self, text: str, truncated: bool, scores: Scores, row: int, calibration: Calibration) -> bool:
         """It takes the class for none of the intents to tell a request from the talk around it."""
-        if not (calibration.none_class and self._manifest.cascade and is_long(text, self._manifest.usual_words)):
+        # A turn of a usual length can still have more tokens than the model reads, as in a script without spaces.
+        usual_words = 0 if truncated else self._manifest.usual_words
+        if not (calibration.none_class and self._manifest.cascade and is_long(text, usual_words)):
             return False
         intent, confidence = self._selector.choose(Turn(text=text), scores, row, calibration)
         return truncated or intent == OUT_OF_SCOPE or confidence < _LIKELY

@@ -5,7 +5,7 @@ import pytest
 
 from nlu_data.turns import OUT_OF_SCOPE, Label, Turn
 from nlu_server.model.decision import IntentSelector, Scores
-from nlu_server.model.manifest import Calibration, Manifest
+from nlu_server.model.manifest import Calibration, Cascade, EncoderSpec, Manifest
 from nlu_server.model.passage_search import PassageSearch
 from nlu_server.model.passages import passage_groups
 
@@ -64,3 +64,14 @@ def test_the_passages_of_all_turns_are_labelled_in_one_batch_and_again_only_for_
     assert search(reader, *turns).keys() == {0, 2}
     _, [[again]] = reader.labelled
     assert again.allowed_intents == ["open"]
+
+
+@pytest.mark.parametrize("truncated", [False, True])
+def test_a_turn_of_a_usual_length_is_searched_only_if_it_was_not_read_whole(truncated):
+    calibration, bert = Calibration(none_class=True), EncoderSpec(name="bert", tokenizer="t.json", max_tokens=8, size=1)
+    manifest = MANIFEST.model_copy(
+        update={"usual_words": 55, "cascade": Cascade(encoder=bert, calibration=calibration)}
+    )
+    doubted = Scores(np.full((1, 2), 0.4), np.zeros(1), np.zeros(1))
+    search = PassageSearch(manifest, IntentSelector(manifest))
+    assert search.may_hide_request(hidden(20, 40), truncated, doubted, 0, calibration) == truncated
