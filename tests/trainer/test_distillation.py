@@ -1,10 +1,12 @@
 """The synthetic texts, and what the RMCNN learns from them."""
 
+from unittest.mock import Mock
+
 import torch
 from transformers import AutoModel
 
 from harness.tiny_models import tiny_recipe
-from nlu_data.turns import Example
+from nlu_data.turns import OUT_OF_SCOPE, Example
 from nlu_trainer.data.labels import LabelSpace
 from nlu_trainer.data.token_augment import TokenAugmenter
 from nlu_trainer.fit import stages
@@ -23,6 +25,16 @@ def test_synthetic_texts_cross_from_one_example_to_another_at_a_shared_word(tiny
     made = [augmenter.perturbed() for _ in range(400)]
     crossed, spliced = tokenizer.ids(["cancel a table", "cancel book a table"])
     assert made.count(crossed) > 5 + 2 * made.count(spliced)
+
+
+def test_the_synthetic_texts_of_a_closed_set_do_not_repeat_each_other(monkeypatch, tiny_encoder, example):
+    rows = [[Example(turn.text, "", turn.intent)] for turns in example for turn in turns if len(turn.text) > 40]
+    rows = [[turn] for [turn] in rows if turn.intent not in (None, OUT_OF_SCOPE)]
+    recipe = tiny_recipe(tiny_encoder, steps=2, closed_set=True)
+    monkeypatch.setattr(stages, "Teacher", teacher := Mock(return_value=None))
+    stages.fit(rows, TrainingSetup(recipe, rows, LabelSpace.of(rows, closed_set=True), QUIET), QUIET)
+    texts = [tuple(ids) for ids in teacher.call_args.args[2]]
+    assert len(set(texts)) > 0.95 * len(texts)
 
 
 def test_the_rmcnn_imitates_bert_on_new_text_before_it_sees_a_label(monkeypatch, tiny_encoder, example):

@@ -113,12 +113,14 @@ def _fit_encoders(
     tokenizer = setup.tokenizers[BERT_GRAPH]
     real = tokenizer.ids(unlabelled)
     augment = partial(TokenAugmenter, tokenizer=tokenizer, table=bert.table, seed=recipe.seed)
-    augmenter = augment(dataset.own_ids(BERT_GRAPH) + real, dialogues=dataset.window > 1)
+    own, every = dataset.own_ids(BERT_GRAPH), dataset.ids[BERT_GRAPH]
+    augmenter = augment(own + real, dialogues=dataset.window > 1)
     tagging = BertTagging(network, tagged) if tagged and network.bert_tagger else None
     centres = fit_bert(network, bert, dataset, augmenter, _is_worth_anchoring(bert, setup), tagging, reporter)
     if not (network.rmcnn and recipe.shares_table and network.rmcnn.size == bert.size):
         return [BERT_GRAPH], None
-    general = augment(dataset.ids[BERT_GRAPH], dialogues=False)
+    # With nothing made up, a second augmenter would have the same texts and seed, and repeat the first.
+    general = augment(every, dialogues=False) if len(every) > len(own) else augmenter
     rows = transfer_set(augmenter, general, real, dataset.own_turn_count, recipe)
     return [BERT_GRAPH], Teacher(bert, centres, rows, reporter)
 
