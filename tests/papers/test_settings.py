@@ -83,7 +83,7 @@ def test_a_bad_setting_is_named(tmp_path, text, message):
         ("seq2seq", "bert.name = 'mine'", "--encoder (bert.name)"),
         ("ren-xue", "encoders = ['bert']\nrmcnn.word_vectors = 'v.txt'", "--word-vectors (rmcnn.word_vectors)"),
         ("fast", "encoders = ['rmcnn']\nbert.name = 'mine'\nbert.pooling = 'sentence'", "bert.pooling"),
-        ("fast", "rmcnn.effort.passes = 30", "rmcnn.effort.passes"),
+        ("fast", "encoders = ['rmcnn']\nrmcnn.effort.passes = 30", "rmcnn.effort.passes"),
         ("fast", "head.persona = true", "head.persona"),
         ("fast", "head.speaker = false", "head.speaker"),
         ("ren-xue", "head.window = 5", "head.window"),
@@ -97,6 +97,10 @@ def test_the_command_refuses_a_setting_that_nothing_would_read(tmp_path, preset,
     path = str(config(tmp_path, text))
     result = CliRunner().invoke(main, ["train", path, "--out", str(tmp_path), "--preset", preset, "--config", path])
     assert result.exit_code == 1 and f"{unused} would have no effect: it needs" in result.stderr
+
+
+def test_the_effort_of_distillation_can_be_set(tmp_path):
+    reject_unused_settings(load_recipe("fast", config(tmp_path, "rmcnn.effort.passes = 30")), load_recipe("fast"))
 
 
 def test_the_command_refuses_a_misspelt_key_and_writes_nothing(tmp_path):

@@ -202,7 +202,7 @@ def test_the_command_learns_from_logs_keeps_a_users_threshold_and_stores_none_of
     folder = shutil.copytree(plain_model, tmp_path / "model")
     set_rejected_share(folder, 0.2)
     settings = flattened(tiny_settings(tiny_encoder, steps=30)) | {"rmcnn.filters": 16, "retrain_below": retrain_below}
-    lines = (f"{key} = {json.dumps(value)}\n" for key, value in settings.items() if "rmcnn.effort" not in key)
+    lines = (f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
     (tmp_path / "tiny.toml").write_text("".join(lines))
     data = write_rows(tmp_path / "data.jsonl", ({"text": turn.text, "intent": turn.intent} for [turn] in labelled))
     arguments = ["train", data, "--out", folder, "--config", tmp_path / "tiny.toml"]

@@ -78,10 +78,10 @@ def _unused_settings(recipe: Recipe) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("rmcnn.",), '"rmcnn" among the encoders'
     if recipe.rmcnn.tokens == "bert":
         yield ("rmcnn.tune_word_vectors",), 'rmcnn.tokens = "words"'
-    if sampling == "mined":
-        yield ("rmcnn.effort",), "other than mined triplets, with which the RMCNN trains at head.effort"
-    else:
+    if sampling != "mined":
         yield ("bert.adversarial", "bert.anchoring"), 'triplets.sampling = "mined"'
+    elif not recipe.shares_table:
+        yield ("rmcnn.effort",), "both encoders and BERT's tokens, for distillation, or other than mined triplets"
     if sampling != "mined" or not recipe.shares_table:
         yield ("rmcnn.imitations_per_turn", "rmcnn.most_imitations"), "both encoders, mined triplets and BERT's tokens"
     if not (recipe.has_none_class and "bert" in recipe.encoders):
