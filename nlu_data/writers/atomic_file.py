@@ -43,6 +43,7 @@ def keep_access(old: Path, new: Path) -> None:
         if new.stat().st_gid != status.st_gid:
             try:
                 os.chown(new, -1, status.st_gid)
-            except PermissionError:
+            except OSError:
+                # Not only for lack of permission: in a container, the group may have no number.
                 mode &= ~0o070
         new.chmod(mode)

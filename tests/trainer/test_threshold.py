@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 from dataclasses import replace
@@ -118,10 +119,11 @@ def test_retraining_keeps_who_may_read_the_folder(tmp_path, retrain):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root may give a file to any group")
-def test_a_group_that_cannot_be_kept_does_not_pass_its_access_to_another(tmp_path, retrain, monkeypatch):
+@pytest.mark.parametrize("error", [errno.EPERM, errno.EINVAL])
+def test_a_group_that_cannot_be_kept_does_not_pass_its_access_to_another(tmp_path, retrain, monkeypatch, error):
     weights = tmp_path / "model" / "weights.safetensors"
     os.chown(weights, -1, 4321)
     weights.chmod(0o640)
-    monkeypatch.setattr(os, "chown", Mock(side_effect=PermissionError))
+    monkeypatch.setattr(os, "chown", Mock(side_effect=OSError(error, os.strerror(error))))
     retrain()
     assert weights.stat().st_mode & 0o777 == 0o600
