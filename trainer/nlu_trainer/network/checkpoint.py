@@ -18,7 +18,7 @@ from transformers import AutoConfig, AutoModel
 
 from nlu_server.errors import ModelError
 from nlu_server.model.digests import checked
-from nlu_server.model.graphs import BERT_GRAPH, TABLE_FILE, graph_file
+from nlu_server.model.graphs import BERT_GRAPH, TABLE_FILE
 from nlu_server.model.manifest import WEIGHTS_FILE, Manifest
 from nlu_trainer.network.model import Architecture, Network
 from nlu_trainer.network.token_table import split_table
@@ -27,10 +27,8 @@ _ARCHITECTURE_FILE = "architecture.json"
 _BERT_FILE = "bert.json"
 NETWORK_FILES = (WEIGHTS_FILE, _ARCHITECTURE_FILE, _BERT_FILE)
 
-# The tensors that stand for the token embedding matrix: its scales, and perhaps its rows or their offset in
-# BERT's graph, where some folders have them.
-_SCALES, _ROWS, _OFFSET = "table.scales", "table.rows", "table.offset"
-_GRAPH_FILE = graph_file(BERT_GRAPH)
+# The tensors that stand for the token embedding matrix: its scales, and its rows unless the graphs' table has them.
+_SCALES, _ROWS = "table.scales", "table.rows"
 
 _ARCHITECTURE = TypeAdapter(Architecture)
 
@@ -76,9 +74,9 @@ def load_network(folder: Path, manifest: Manifest | None = None) -> Network:
                 transformer = AutoModel.from_config(config, trust_remote_code=False)
             network = Network(transformer, architecture)
             weights = load_file(folder / WEIGHTS_FILE)
-            table, names = _table(network)
+            _, names = _table(network)
             if _SCALES in weights:
-                weights[names[0]] = _unpack_table(weights, table.shape, folder, manifest)
+                weights[names[0]] = _unpack_table(weights, folder, manifest)
             # Format 1 has the whole matrix, under any one of its names.
             weights |= {alias: weights[name] for name in names if name in weights for alias in names}
             network.load_state_dict(weights)
@@ -99,13 +97,9 @@ def _pack_table(table: Tensor, folder: Path) -> dict[str, Tensor]:
     return {_SCALES: scales} if (folder / TABLE_FILE).exists() else {_SCALES: scales, _ROWS: rows}
 
 
-def _unpack_table(weights: dict[str, Tensor], shape: torch.Size, folder: Path, manifest: Manifest) -> Tensor:
+def _unpack_table(weights: dict[str, Tensor], folder: Path, manifest: Manifest) -> Tensor:
     """Take the tensors of `_pack_table` out of `weights`, and return the matrix that they stand for."""
-    if _OFFSET in weights:
-        with _checked(folder, [_GRAPH_FILE], manifest):
-            values = np.fromfile(folder / _GRAPH_FILE, np.int8, shape.numel(), offset=int(weights.pop(_OFFSET)))
-        weights[_ROWS] = torch.from_numpy(values).view(shape)
-    elif _ROWS not in weights:
+    if _ROWS not in weights:
         with _checked(folder, [TABLE_FILE], manifest):
             weights[_ROWS] = torch.from_numpy(np.load(folder / TABLE_FILE, allow_pickle=False))
     return weights.pop(_ROWS) * weights.pop(_SCALES)
