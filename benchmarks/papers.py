@@ -48,12 +48,8 @@ def _ren_xue(results: Results) -> str:
         for method, claims in CLAIMED.items()
     ]
     margin_1 = ("" if corpus in MULTILINGUAL else _with_margin(results, corpus, 1.0) for corpus in MARGINS)
-    full_size = (percent(results, "atis/Fusion/full size") if corpus == "atis" else "" for corpus in MARGINS)
     margins = (f"{margin:g}" for margin in MARGINS.values())
-    return table(
-        ["", *MARGINS],
-        [["Paper's margin", *margins], *rows, ["Fusion, full size", *full_size], ["SEQ-RMCNN, margin 1", *margin_1]],
-    )
+    return table(["", *MARGINS], [["Paper's margin", *margins], *rows, ["SEQ-RMCNN, margin 1", *margin_1]])
 
 
 def _ablations(results: Results) -> str:
@@ -72,11 +68,13 @@ def _ablations(results: Results) -> str:
 
 
 def _seq2seq(results: Results) -> str:
-    titles = {attention: f"{attention.capitalize()} attention" for attention in ATTENTIONS}
-    titles |= {"triplet encoders": "Hard, on `fast`'s encoders", "fast": "`fast`"}
     rows = (
-        [title, *(percent(results, f"five/{name}", each) for each in _SEQUENCE_FIGURES), CLAIMED_SEQ2SEQ.get(name, "")]
-        for name, title in titles.items()
+        [
+            f"{name.capitalize()} attention",
+            *(percent(results, f"five/{name}", each) for each in _SEQUENCE_FIGURES),
+            CLAIMED_SEQ2SEQ[name],
+        ]
+        for name in ATTENTIONS
     )
     return table(["", "Turns", "Turns, look-ahead", "Sequences", "Sequences, look-ahead", "Paper"], rows)
 

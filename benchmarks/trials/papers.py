@@ -121,8 +121,6 @@ def _seq2seq() -> Iterator[Trial]:
         for seed in SEEDS:
             own: Settings = {"head": {"persona": persona}, "seed": seed}
             yield Trial(f"mrda/{name}/seed {seed}", "mrda", per_sequence, "seq2seq", (_CLOSED, own), word_vectors=GLOVE)
-    yield replace(five, name="five/triplet encoders", settings=(_CLOSED, {"head": {"kind": "seq2seq", "window": 5}}))
-    yield replace(five, name="five/fast", settings=(_CLOSED,))
 
 
 def _rows(encoder: str) -> list[str]:
@@ -144,7 +142,5 @@ def trials() -> Sequence[Trial]:
             if margin != MARGINS["atis"]
         ),
         *(_ren_xue("atis", row, "sentence", SENTENCE[encoder]) for encoder in SENTENCE for row in _rows(encoder)),
-        # Without a file, since the paper's vectors are 300 wide and GloVe's here are 50.
-        Trial("atis/Fusion/full size", "atis", per_turn, "ren-xue", (_CLOSED,)),
         *(_ren_xue(corpus, method) for corpus in english for method in (*_rows("CNN"), *_rows("BERT"))),
     ]
