@@ -91,6 +91,18 @@ def test_the_gate_closes_around_the_threshold_wherever_its_owner_moves_it(random
     assert passed[margin > 0.04].mean() > 0.99 and passed[margin < -0.16].mean() > 0.99
 
 
+def test_the_cascade_rejects_no_more_turns_than_bert_where_the_heads_differ_on_scope(random, tiny_model):
+    confidences, nearness = random.uniform(0.5, 1, 5000), random.uniform(-1, 1, 5000)
+    first = scores(confidences, nearness)
+    # BERT accepts a fifth of the turns that are far below the threshold, and rejects a few that are far above it.
+    differs = random.uniform(size=5000) < np.where(first.scope < 0.75, 0.2, 0.02)
+    fused = scores(confidences, np.where(differs, np.where(first.scope < 0.75, 1, -1), nearness))
+    passed = passing(tiny_model, first, fused, 0.75)
+    rejected = np.where(passed, first.scope, fused.scope) < 0.75
+    assert rejected.sum() <= (fused.scope < 0.75).sum()
+    assert (passed & rejected).any()
+
+
 def test_little_validation_data_opens_the_gate_less(random, tiny_model):
     many = scores(random.uniform(0.5, 1, 5000), random.uniform(0.6, 1, 5000))
     few = Scores(*(column[:20] for column in many))

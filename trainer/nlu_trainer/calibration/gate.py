@@ -12,8 +12,7 @@ from nlu_trainer.calibration.logistic import fit_logistic
 _TOLERATED_LOSS = 0.001
 # A small sample cannot show that losses are rare. With this many validation rows, half of the turns go to BERT anyway.
 _PRIOR_ROWS = 100
-# BERT judges scope in a band around the threshold: this far above it in scope score, and this share of it below.
-# The first head's own rejections, below the band, make up for the turns above it that only BERT would reject.
+# BERT judges scope in a band around the threshold: this far above it in scope score, and this share or more below.
 _ABOVE, _BELOW = 0.035, 0.2
 # With fewer validation rows the threshold is less exact, and the band is wider in proportion.
 _BAND_ROWS = 500
@@ -30,13 +29,25 @@ def fit_gate(manifest: Manifest, first: Scores, fused: Scores, is_validation: Ar
     chosen = fused.probabilities[np.arange(len(features)), first.probabilities.argmax(axis=1)]
     model = fit_logistic(features, fused.probabilities.max(axis=1) - chosen)
     log_odds = features[is_validation] @ model.weights + model.bias
-    bar = highest_bar(log_odds, expit(log_odds), _TOLERATED_LOSS, least_bert_share(rows, _PRIOR_ROWS))
-    other_intent = Logistic(weights=model.weights, bias=model.bias - bar + CLEARANCE)
-    if not manifest.scope_threshold:
+    bar = highest_bar(log_odds, expit(log_odds), _TOLERATED_LOSS, least_bert_share(rows, _PRIOR_ROWS)) - CLEARANCE
+    other_intent = Logistic(weights=model.weights, bias=model.bias - bar)
+    if not (threshold := manifest.scope_threshold):
         return (other_intent,)
     widening = max(1, _BAND_ROWS / rows)
-    above, below = widening * _ABOVE, widening * _BELOW * manifest.scope_threshold
+    above, alone = widening * _ABOVE, np.flatnonzero(is_validation)[log_odds <= bar]
+    depth = _balanced_depth(first.scope[alone] - threshold, fused.scope[alone] >= threshold, above)
+    below = max(widening * _BELOW * threshold, (1 + CLEARANCE) * depth)
     return other_intent, Logistic(weights=(0, 0, -1 / above, 1 / below), bias=1)
+
+
+def _balanced_depth(margins: Array, accepted: Array, above: float) -> float:
+    """How far below the threshold the band must reach for the cascade to reject no more in-scope turns than BERT does.
+
+    `margins` are the first head's, and `accepted` is BERT's verdict. Each turn above the band that only BERT would
+    reject makes up for one below it that only the first head does.
+    """
+    spared = np.count_nonzero((margins > above) & ~accepted)
+    return float(-np.sort(margins[accepted])[spared:].min(initial=0))
 
 
 def least_bert_share(rows: int, prior_rows: int) -> float:
