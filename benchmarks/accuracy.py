@@ -72,15 +72,14 @@ def _accuracy(results: Results) -> str:
     rows = (
         [
             row.name,
-            percent(results, f"fast/{row.name}", _TOP),
-            percent(results, f"accurate/{row.name}", _TOP) if row.accurate else "",
+            percent(results, row.trial, _TOP),
             *(percent(results, f"{peer}/{row.name}", _TOP) if row.has(peer) else "" for peer in PEERS),
             row.record,
-            percent(results, f"fast/{row.name}", "bert_share", digits=0),
+            percent(results, row.trial, "bert_share", digits=0),
         ]
         for row in ROWS
     )
-    return table(["Corpus", "`fast`", "`accurate`", *PEERS.values(), "Best published", "Sent to BERT"], rows)
+    return table(["Corpus", "dialog-nlu", *PEERS.values(), "Best published", "Sent to BERT"], rows)
 
 
 def _unlabelled(results: Results) -> str:
@@ -94,14 +93,9 @@ def _unlabelled(results: Results) -> str:
 
 def _entities(results: Results) -> str:
     rows = (
-        [
-            row.name,
-            *(_cell(results, f"entities/{row.name}", figure) for figure in _ENTITIES),
-            percent(results, f"fast/{row.plain}", _TOP) if row.plain else "",
-        ]
-        for row in ENTITY_ROWS
+        [row.name, *(_cell(results, f"entities/{row.name}", figure) for figure in _ENTITIES)] for row in ENTITY_ROWS
     )
-    return table(["Corpus", *_ENTITIES.values(), "Intents, trained alone"], rows)
+    return table(["Corpus", *_ENTITIES.values()], rows)
 
 
 def _diet(results: Results) -> str:

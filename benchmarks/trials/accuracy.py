@@ -27,12 +27,16 @@ class Row(NamedTuple):
     name: str
     # The best published figure. The page says whose it is.
     record: str = ""
-    # Whether the `accurate` preset is run too.
-    accurate: bool = False
+    # Whether its intents are those of the trial with entities, which has the same rows.
+    entities: bool = False
     settings: Settings | None = None
     english: bool = True
     # Whether its test file has turns that fit no intent. Its validation file is then not given to training.
     open_set: bool = False
+
+    @property
+    def trial(self) -> str:
+        return f"{'entities' if self.entities else 'fast'}/{self.name}"
 
     def has(self, peer: str) -> bool:
         """The frozen encoder is English, and is left out of the dialogue acts."""
@@ -57,26 +61,21 @@ GATE_FIGURES = ("top_ranked_accuracy", "in_scope_accuracy", "out_of_scope_recall
 PEERS = {"tfidf": "TF-IDF + SVM", "frozen": "Frozen MiniLM"}
 
 ROWS = (
-    Row("banking77", "94.8", accurate=True),
-    Row("banking77 10-shot", "89.8", accurate=True),
-    Row("banking77 5-shot", "84.0", accurate=True),
-    Row("clinc150", "97.8", accurate=True, open_set=True),
-    Row("clinc150 10-shot", "94.8", accurate=True),
-    Row("snips", "99.4", accurate=True),
-    Row("atis", "98.1", accurate=True),
-    Row("facebook_en", "99.3"),
-    Row("facebook_es", "97.7", english=False),
-    Row("facebook_th", "96.4", english=False),
-    Row("hint3_sofmattress", "73.6", accurate=True, open_set=True),
+    Row("banking77", "94.8"),
+    Row("banking77 10-shot", "89.8"),
+    Row("banking77 5-shot", "84.0"),
+    Row("clinc150", "97.8", open_set=True),
+    Row("snips", "99.4", entities=True),
+    Row("atis", "98.1", entities=True),
+    Row("facebook_th", "96.4", entities=True, english=False),
+    Row("hint3_sofmattress", "73.6", open_set=True),
     Row("sgd"),
-    Row("dailydialog", "87.5", settings=_ACTS),
     Row("mrda", "92.4", settings=_ACTS),
-    Row("swda", "85.0", settings=_ACTS),
 )
 # Corpora whose out-of-scope turns are the same business's other intents.
 NEAR_MISSES = (Row("clinc_banking_near", open_set=True), Row("banking77_near", open_set=True))
 # These are also trained with the texts of another file as unlabelled turns.
-UNLABELLED_FILES = {"banking77 10-shot": "train", "clinc150 10-shot": "train", "clinc_banking_near": "validation"}
+UNLABELLED_FILES = {"banking77 10-shot": "train", "clinc_banking_near": "validation"}
 # One corpus of each kind is also scored on noisy text.
 DETAILED = ("banking77", "clinc150", "hint3_sofmattress", "sgd", "mrda")
 
@@ -86,14 +85,13 @@ def in_scope(conversations: list[Conversation]) -> list[Conversation]:
     return [turns for turns in conversations if turns[0].intent != OUT_OF_SCOPE]
 
 
-def _trial(row: Row, preset: str) -> Trial:
+def _trial(row: Row) -> Trial:
     corpus, _, shots = row.name.partition(" ")
     return Trial(
-        f"{preset}/{row.name}",
+        row.trial,
         corpus,
-        detailed_scores if preset == "fast" and row.name in DETAILED else standard_scores,
-        preset,
-        (row.settings or {},),
+        detailed_scores if row.name in DETAILED else standard_scores,
+        settings=(row.settings or {},),
         train_file=f"train_{shots.replace('-', '')}" if shots else "train",
         # With a whole validation file it would no longer be few-shot.
         validated=not shots and not row.open_set,
@@ -103,16 +101,15 @@ def _trial(row: Row, preset: str) -> Trial:
 
 def trials() -> Sequence[Trial]:
     return [
-        *(_trial(row, "fast") for row in (*ROWS, *NEAR_MISSES)),
+        *(_trial(row) for row in (*ROWS, *NEAR_MISSES) if not row.entities),
         *(
-            replace(_trial(row, "fast"), name=f"unlabelled/{row.name}", unlabelled_file=UNLABELLED_FILES[row.name])
+            replace(_trial(row), name=f"unlabelled/{row.name}", unlabelled_file=UNLABELLED_FILES[row.name])
             for row in (*ROWS, *NEAR_MISSES)
             if row.name in UNLABELLED_FILES
         ),
         *entity_trials(),
-        *(_trial(row, "accurate") for row in ROWS if row.accurate),
         *(
-            replace(_trial(row, "fast"), name=f"{peer}/{row.name}", peer=peer)
+            replace(_trial(row), name=f"{peer}/{row.name}", peer=peer)
             for peer in PEERS
             for row in ROWS
             if row.has(peer)

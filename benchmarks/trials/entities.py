@@ -20,21 +20,17 @@ class EntityRow(NamedTuple):
     name: str
     corpus: str
     train_file: str = "train"
-    # The same corpus without entities, in the table of intents.
-    plain: str = ""
 
 
 BESIDE_DIET = EntityRow("snips 20-shot", "snips_entities", "train_20shot")
 ENTITY_ROWS = (
-    EntityRow("snips", "snips_entities", plain="snips"),
+    EntityRow("snips", "snips_entities"),
     BESIDE_DIET,
-    EntityRow("atis", "atis_entities", plain="atis"),
+    EntityRow("atis", "atis_entities"),
     EntityRow("restaurants8k", "restaurants8k"),
-    EntityRow("restaurants8k 1/16", "restaurants8k", "train_16th"),
     EntityRow("restaurants8k 1/64", "restaurants8k", "train_64th"),
-    EntityRow("sgd", "sgd_entities", plain="sgd"),
-    EntityRow("facebook_es", "facebook_es_entities", plain="facebook_es"),
-    EntityRow("facebook_th", "facebook_th_entities", plain="facebook_th"),
+    EntityRow("sgd", "sgd_entities"),
+    EntityRow("facebook_th", "facebook_th_entities"),
 )
 
 
