@@ -56,6 +56,8 @@ class PassageSearch:
         `windows` and the result are keyed by rows of `scores`. `ranks` is the size of a label's ranking.
         """
         candidates = [(row, each) for row, window in windows.items() for each in self._candidates(reader, window)]
+        if not candidates:
+            return {}
         bars = {}
         for row, window in windows.items():
             intent, confidence = self._selector.choose(Turn(text=window[-1].text), scores, row, calibration)
