@@ -178,7 +178,7 @@ def test_off_topic_turns_replies_and_copies_of_validation_rows_get_no_pseudo_lab
     logs = without_labels([*in_scope, *off_topic, *copies, *replies])
     traffic = study_traffic(Pipeline.load(plain_model), logs, training, validation, False, 0, Reporter(quiet=True))
     found, allowed = set(pseudo_labelled(traffic)), {turn for [turn] in in_scope + training}
-    assert found <= allowed and len(found) > 50
+    assert found <= allowed and len(found) > len(in_scope) / 10
     distilled, held_out = set(traffic.additions.texts), {turn.text for [turn] in traffic.held_out}
     assert {turn.text for [turn] in off_topic} <= distilled | held_out
     assert held_out and held_out.isdisjoint(distilled | {turn.text for turn in found})
