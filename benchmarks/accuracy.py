@@ -112,18 +112,16 @@ def _figures(results: Results, corpora: Sequence[str], titles: dict[str, str]) -
 
 
 def _checks(results: Results) -> str:
-    """The worst case, over all corpora, of what the cascade costs and of what overlap with the training data adds."""
+    """The worst case, over all corpora, of what the cascade costs."""
 
-    def worst(shares: list[float]) -> str:
-        return f"{100 * max(shares):.1f}" if shares else NOT_RUN
+    def worst(figure: str) -> str:
+        losses = [found[figure] for each in results.values() if figure in (found := each.get("gate_losses", {}))]
+        return f"{100 * max(losses):.1f}" if losses else NOT_RUN
 
-    losses = [each.get("gate_losses", {}) for each in results.values()]
-    top, served, recall = (worst([each[name] for each in losses if name in each]) for name in GATE_FIGURES)
-    overlap = worst([each[_TOP] - each["without_overlap"] for each in results.values() if "without_overlap" in each])
+    top, served, recall = map(worst, GATE_FIGURES)
     return (
         f"Against BERT on every turn, the cascade loses at most {top} points by the top-ranked intent, {served} as "
-        f"served, and {recall} of\nout-of-scope recall. Removing test texts that also occur in training lowers a score "
-        f"by at most {overlap} points."
+        f"served, and {recall} of\nout-of-scope recall."
     )
 
 

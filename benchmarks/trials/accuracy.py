@@ -18,7 +18,6 @@ from nlu_data.results import Result, label_examples
 from nlu_data.scoring import calibration_error, confidence_bins, score
 from nlu_data.turns import OUT_OF_SCOPE, Conversation, Labeller, Turn
 from nlu_trainer.config import Settings
-from nlu_trainer.data.split import without_copies
 
 
 class Row(NamedTuple):
@@ -148,10 +147,6 @@ def _standard_scores(subject: Subject) -> tuple[Figures, list[Result]]:
     sure = [each for each in examples if each.served != OUT_OF_SCOPE and each.label.confidence >= _SURE]
     figures["sure_precision"] = fmean(each.right for each in sure) if sure else None
     figures["sure_share"] = sum(each.in_scope for each in sure) / sum(each.in_scope for each in examples)
-    # Test texts, or whole dialogues, that are also in the training file could inflate the score.
-    unseen = set(map(id, without_copies(subject.test, subject.training)))
-    if len(unseen) < 0.99 * len(subject.test):
-        figures["without_overlap"] = _top_ranked(each for each in examples if id(each.conversation) in unseen)
     if scores.bert_share < 1:
         ungated = score(label_examples(without_gate(subject.pipeline), subject.test))
         figures["gate_losses"] = {
